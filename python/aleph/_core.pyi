@@ -1,0 +1,135 @@
+"""The Rust core. It is private: use `aleph.repl` and the `aleph` command."""
+
+from collections.abc import Callable, Mapping, Sequence
+from re import Pattern
+from typing import Any, Literal, Self, TypedDict, final, type_check_only
+
+from aleph.repl.helpers.extractors import ExtractedMatch
+
+__all__ = ["Link", "Repl", "Text", "__version__", "main"]
+
+__version__: str
+
+def main() -> int:
+    """Run the `aleph` command on `sys.argv`, and return its exit status."""
+
+@final
+class Text:
+    """An immutable, indexed text. Long scans release the GIL and use every core.
+
+    Methods that take a pattern give exactly what `re` gives. Those that match the text as one
+    string return `None` when that takes `re` itself.
+    """
+
+    def __new__(cls, content: str) -> Self:
+        """Index `content` where it lies. A lone surrogate raises `UnicodeEncodeError`."""
+    @property
+    def base(self) -> int:
+        """The number of the first line."""
+    @property
+    def is_table(self) -> bool: ...
+    @property
+    def char_count(self) -> int: ...
+    @property
+    def line_count(self) -> int:
+        """Only LF ends a line, and a final LF starts no new one."""
+    def labelled(self, base: int, is_table: bool) -> Text:
+        """The same text, without a copy, under other labels."""
+    def string(self, keep: bool = False) -> str:
+        """The whole text. With `keep`, later calls return the same object."""
+    def chars(self, start: int, end: int | None) -> str:
+        """A Python slice of the characters."""
+    def lines(self, start: int, end: int | None) -> str:
+        """A Python slice of the lines, joined by LFs."""
+    def shown(self, first: int, last: int) -> str:
+        """The lines with these numbers, both included, as `grep -n` prints them."""
+    def bytes(self, start: int, end: int) -> str:
+        """The text between two offsets that `chunk_plan` gave."""
+    def chunk_plan(self, max_chars: int) -> tuple[int, list[tuple[int, int, int]]]:
+        """Where a table's header ends, and each chunk's start, end and first line number."""
+    def stripped_lines(self) -> list[str]: ...
+    def non_blank_lines(self) -> list[str]: ...
+    def unrepeated_lines(self) -> list[str]: ...
+    def sorted_lines(self, reverse: bool, numeric: bool) -> list[str]: ...
+    def blank_line_numbers(self) -> list[int]: ...
+    def numbered(self, first: int) -> str: ...
+    def indented(self, prefix: str) -> str: ...
+    def with_single_spaces(self) -> str: ...
+    def without_punctuation(self) -> str: ...
+    def count_words(self) -> int: ...
+    def count_visible_chars(self) -> int: ...
+    def count_sentences(self) -> int: ...
+    def count_paragraphs(self) -> int: ...
+    def vocabulary(self, lowercase: bool) -> list[str]: ...
+    def commonest_words(self, limit: int | None, lowercase: bool) -> list[tuple[str, int]]: ...
+    def commonest_ngrams(self, length: int, limit: int | None) -> list[tuple[tuple[str, ...], int]]: ...
+    def page(self, re: Pattern[str], first: int, end: int) -> tuple[int, list[tuple[int, int]]]:
+        """The number of matching lines, and for those ranked `first` to `end`: the line's index
+        from 0 and, in a long line, the bytes before the match."""
+    def matching_lines(self, re: Pattern[str], invert: bool) -> list[str]: ...
+    def extract(self, re: Pattern[str]) -> list[ExtractedMatch]:
+        """Every match in every line, with its place."""
+    def column(self, delimiter: Pattern[str], index: int) -> list[str]: ...
+    def count_matches(self, re: Pattern[str]) -> int | None: ...
+    def first_match(self, re: Pattern[str]) -> list[int] | None:
+        """The start and end of the first match, or an empty list."""
+    def find_all(self, re: Pattern[str], groups: Sequence[int]) -> list[Any] | None:
+        """These groups of every match: a string for one group, a tuple for several."""
+    def split(self, re: Pattern[str]) -> list[str] | None:
+        """The text between the matches. Groups are not included."""
+    def replace(self, re: Pattern[str], replacement: str) -> str | None:
+        """The text with every match replaced by plain text."""
+
+@final
+class Link:
+    """A worker's line to the server; `src/sandbox/protocol.rs` defines the messages."""
+
+    @staticmethod
+    def to_server() -> Link:
+        """Fork off the keeper. Only the worker returns. Call it before any thread starts."""
+    def switch_to(self, descriptor: int) -> None:
+        """Close the socket, and take over one that `receive` gave."""
+    def confine(self, policy: Mapping[str, Any]) -> dict[str, bool]:
+        """Confine this process for good, and return what a probe then found enforced."""
+    def receive(self) -> tuple[dict[str, Any], Any]:
+        """The next request, and its attachment: `None`, bytes, a `Text` or a descriptor."""
+    def write(self, stream: Literal["stdout", "stderr", "value", "error"], text: str) -> None: ...
+    def send(self, event: Mapping[str, Any], argument: str = "") -> None: ...
+    def ask(self, event: Mapping[str, Any], argument: str) -> tuple[dict[str, Any], Any]:
+        """`send`, then `receive`, with no signal handler between them."""
+
+@type_check_only
+class Outcome(TypedDict):
+    stdout: Text
+    stderr: Text
+    value: str | None
+    value_was_cut: bool
+    updated: list[str]
+    notices: list[str]
+    error: str | None
+    was_refused: bool
+    lost: list[str]
+    lost_everything: bool
+    seconds: float
+
+@final
+class Repl:
+    """One context and its sandbox. No process starts until the first action."""
+
+    def __new__(cls, text: str, context_name: str) -> Self: ...
+    def set_line_number_base(self, base: int) -> None: ...
+    def act(
+        self,
+        action: Mapping[str, str],
+        attachment: bytes | None,
+        *,
+        rules: Mapping[str, Any],
+        timeout: float,
+        functions: Callable[[str, str], bytes],
+        is_cancelled: Callable[[], bool],
+    ) -> Outcome:
+        """Run one action without the GIL. A `timeout` in seconds of 0 or less is off.
+
+        Raises `RuntimeError` if the sandbox cannot start, and `KeyboardInterrupt` on Ctrl-C.
+        """
+    def close(self) -> None: ...

@@ -1,0 +1,162 @@
+"""What the server can ask a worker to do. Each action returns its value as text, or `None`."""
+
+import ast
+import contextlib
+import re
+from typing import Any
+
+from aleph._core import Text
+from aleph._worker.guard import Guard, RefusedError
+from aleph._worker.namespace import Namespace
+from aleph._worker.tracebacks import Sources
+
+_REACH_ANY_VARIABLE = frozenset({"eval", "exec", "globals", "locals", "vars"})
+_RUN_LATER = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.GeneratorExp)
+
+
+class Actions:
+    def __init__(self, namespace: Namespace, guard: Guard, sources: Sources) -> None:
+        self._namespace = namespace
+        self._guard = guard
+        self._sources = sources
+
+    def perform(self, action: dict[str, Any], attachment: Any, rules: dict[str, Any]) -> str | None:
+        match action["kind"]:
+            case "run":
+                return self._present(self._run(action["code"]), rules)
+            case "get":
+                return self._get(action["name"], rules["values_as_data"])
+            case "set":
+                self._namespace.variables[action["name"]] = _unpickle(attachment)
+            case "invoke":
+                arguments, keywords = _unpickle(attachment)
+                return _encode(
+                    self._namespace.library.builtins(rules["functions"])[action["name"]](*arguments, **keywords)
+                )
+            case "export":
+                return self._export()
+            case "import":
+                self._import(attachment)
+            case "search":
+                return _search(attachment, action)
+        return None
+
+    def _run(self, code: str) -> object:
+        """Run a cell, and return the value of its last expression."""
+        variables = self._namespace.variables
+        file = self._sources.add(code)
+        module = ast.parse(code, file)
+        nodes = list(ast.walk(module))
+        self._guard.check(nodes, variables)
+        statements = module.body
+        last = statements[-1] if statements and isinstance(statements[-1], ast.Expr) else None
+        module.body = statements[:-1] if last else statements
+        # Both are compiled first, so that a syntax error in either runs nothing.
+        body = compile(module, file, "exec", dont_inherit=True) if module.body else None
+        expression = compile(ast.Expression(last.value), file, "eval", dont_inherit=True) if last else None
+        self._prepare_variables(nodes)
+        if body:
+            exec(body, variables)
+        return eval(expression, variables) if expression else None
+
+    def _prepare_variables(self, nodes: list[ast.AST]) -> None:
+        context = self._namespace.context
+        names = [node for node in nodes if isinstance(node, ast.Name)]
+        self._namespace.release([name.id for name in names if isinstance(name.ctx, ast.Del)])
+        used = {name.id for name in names if not isinstance(name.ctx, ast.Store)}
+        used.update(n.target.id for n in nodes if isinstance(n, ast.AugAssign) and isinstance(n.target, ast.Name))
+        if context.name in used or (self._guard.unrestricted and used & _REACH_ANY_VARIABLE):
+            context.value()
+            context.is_used_by_functions |= any(isinstance(node, _RUN_LATER) for node in nodes)
+        elif context.is_used_by_functions:
+            # The text was loaded again, and this cell may call such a function. It may also not.
+            with contextlib.suppress(MemoryError):
+                context.value()
+
+    def _present(self, value: object, rules: dict[str, Any]) -> str | None:
+        if value is None:
+            return None
+        if not rules["values_as_data"]:
+            return _repr(value)
+        limit = rules["max_value_chars"]
+        if limit is not None and len(text := value if isinstance(value, str) else _repr(value)) > limit:
+            self._namespace.value_was_cut = True
+            value = text[: limit + 1]
+        return _encode(value)
+
+    def _get(self, name: str, as_data: bool) -> str | None:
+        variables, context = self._namespace.variables, self._namespace.context
+        if name == context.name:
+            value = context.value()
+        elif name in ("line_number_base", "_evidence") and name not in variables:
+            value = variables["__builtins__"][name]
+        elif name in variables and not name.startswith("__"):
+            value = variables[name]
+        else:
+            return None
+        return _encode(value) if as_data else _readable(value)
+
+    def _export(self) -> str:
+        from aleph._values import NotPlainError, encode
+
+        namespace, lines = self._namespace, []
+        namespace.updated = []
+        for name in namespace.names() + ([] if namespace.context.is_untouched() else [namespace.context.name]):
+            try:
+                lines.append(encode([name, namespace.variables[name]], strict=True))
+            except NotPlainError:
+                namespace.updated.append(name)
+        return "\n".join(lines)
+
+    def _import(self, exported: Text) -> None:
+        from aleph._values import decode
+
+        self._namespace.variables.update(map(decode, exported.non_blank_lines()))
+
+
+def _search(text: Text, action: dict[str, Any]) -> str:
+    import json
+
+    try:
+        pattern = re.compile(action["pattern"], action["flags"])
+    except (re.error, OverflowError, RecursionError, ValueError) as error:
+        raise RefusedError(f"Invalid regex: {error}. For plain text, pass literal=true.") from None
+    total, hits = text.page(pattern, action["first"], action["end"])
+    return json.dumps({"total": total, "hits": [{"line": line, "lead": lead} for line, lead in hits]})
+
+
+def _unpickle(data: bytes) -> Any:
+    """Pickles travel only this way, from the host into the sandbox."""
+    import pickle
+
+    return pickle.loads(data)
+
+
+def _encode(value: object) -> str:
+    from aleph._values import encode
+
+    return encode(value)
+
+
+def _repr(value: object) -> str:
+    # Python refuses to print a very long integer in decimal.
+    return hex(value) if type(value) is int and value.bit_length() > 14_000 else repr(value)
+
+
+def _readable(value: object) -> str:
+    """A string as it is, JSON where that changes nothing but tuples into lists, else the `repr`."""
+    import json
+
+    if isinstance(value, str):
+        return value
+    with contextlib.suppress(TypeError, ValueError, RecursionError):
+        text = json.dumps(value, ensure_ascii=False, allow_nan=False)
+        if _has_only_text_keys(value):
+            return text
+    return _repr(value)
+
+
+def _has_only_text_keys(value: object) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _has_only_text_keys(item) for key, item in value.items())
+    return not isinstance(value, (list, tuple)) or all(map(_has_only_text_keys, value))

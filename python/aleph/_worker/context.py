@@ -1,0 +1,64 @@
+"""The context variable of a namespace, kept in step with the text that helpers and tools read."""
+
+from typing import Any
+
+from aleph._core import Link, Text
+from aleph.repl.helpers._text import as_string, as_text
+
+_ABSENT = object()
+
+
+class Context:
+    """The `str` is built only when a cell uses it: one emoji makes it four times the text's size."""
+
+    def __init__(self, link: Link, variables: dict[str, Any]) -> None:
+        self.name = "ctx"
+        self.is_used_by_functions = False
+        self._link = link
+        self._variables = variables
+        self._text = Text("")
+        self._is_bound = False
+        self._published = True
+        # The object in the namespace that `_text` was last made from, or into.
+        self._seen: object = _ABSENT
+
+    def bind(self, name: str, text: Text, is_table: bool) -> None:
+        # Before the first text, the variable can only be a context object that a checkpoint restored.
+        if self._is_bound:
+            self._variables.pop(name, None)
+        self.name, self._is_bound = name, True
+        self._text, self._published, self._seen = text.labelled(self._text.base, is_table), True, _ABSENT
+
+    def number_from(self, base: int) -> None:
+        if base != self._text.base:
+            self._text = self._text.labelled(base, self._text.is_table)
+
+    def value(self) -> object:
+        if self.name not in self._variables:
+            try:
+                self._variables[self.name] = self._seen = self._text.string(keep=True)
+            except MemoryError:
+                raise MemoryError(f"{self.name} does not fit in memory as one str; use chunk_lines()") from None
+        return self._variables[self.name]
+
+    def is_untouched(self) -> bool:
+        """Whether the variable is just the text that the server has."""
+        value = self._variables.get(self.name, _ABSENT)
+        return value is _ABSENT or (value is self._seen and isinstance(value, str) and self._published)
+
+    def text(self) -> Text:
+        value = self._variables.get(self.name, _ABSENT)
+        # Anything but a string may have been changed in place.
+        if value is not _ABSENT and not (value is self._seen and isinstance(value, (str, bytes))):
+            string = as_string(value)
+            if len(string) != self._text.char_count or string != self._text.string():
+                self._text, self._published = as_text(string).labelled(self._text.base, False), False
+            self._seen = value
+        return self._text
+
+    def publish(self) -> None:
+        """Give the server the text, if a cell has changed it."""
+        text = self.text()
+        if not self._published:
+            self._link.send({"kind": "rebound"}, text.string())
+            self._published = True

@@ -1,0 +1,152 @@
+"""The Python layer of the sandbox. It gives the model clear refusals; the kernel is the boundary."""
+
+import ast
+import builtins
+import os
+import sys
+from collections.abc import Callable, Container
+from typing import Any
+
+DEFAULT_ALLOWED_IMPORTS = """
+    re json csv math cmath statistics decimal fractions random collections itertools functools operator
+    heapq bisect copy dataclasses enum typing abc numbers contextlib array struct datetime time calendar
+    zoneinfo string textwrap difflib fnmatch shlex unicodedata pprint ast io hashlib base64 binascii zlib
+    uuid ipaddress urllib.parse html warnings numpy pandas scipy sympy mpmath networkx
+""".split()
+
+BLOCKED_NAMES = frozenset(
+    "eval exec compile __import__ __builtins__ open input breakpoint globals locals vars memoryview exit quit".split()
+)
+_HARMLESS_DUNDERS = frozenset({"__name__", "__doc__", "__init__", "__version__"})
+_FRAME_ATTRIBUTES = frozenset("gi_frame cr_frame ag_frame tb_frame f_back f_builtins f_globals f_locals".split())
+_BLOCKED_KEYS = ("__builtins__", "__import__", "__globals__", "__class__", "__subclasses__")
+_READING_EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
+_BLOCKED_EVENTS = frozenset(
+    """
+    os.system os.exec os.fork os.forkpty os.posix_spawn os.spawn os.kill os.killpg subprocess.Popen
+    os.remove os.rename os.mkdir os.rmdir os.link os.symlink os.chmod os.chown os.truncate os.utime
+    socket.__new__ socket.getaddrinfo socket.gethostbyname
+    """.split()
+)
+_WRITING = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC | os.O_APPEND
+
+
+class SecurityError(RuntimeError):
+    """Code that the sandbox does not allow."""
+
+
+class RefusedError(Exception):
+    """The action did not start. Its message is the whole reply, with no traceback."""
+
+
+class Guard:
+    """The checks on a cell. As a context manager, it has the audit hook enforce them."""
+
+    def __init__(self, readable: list[str]) -> None:
+        self.unrestricted = False
+        self.allowed_imports = DEFAULT_ALLOWED_IMPORTS
+        self._readable = tuple(path + os.sep for path in readable)
+        self._is_enforcing = False
+        watched, audit = _READING_EVENTS | _BLOCKED_EVENTS, self._audit
+
+        def hook(event: str, arguments: tuple[Any, ...]) -> None:
+            if event in watched:
+                audit(event, arguments)
+
+        sys.addaudithook(hook)
+
+    def __enter__(self) -> None:
+        self._is_enforcing = not self.unrestricted
+
+    def __exit__(self, *_: object) -> None:
+        self._is_enforcing = False
+
+    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
+        if not self._is_enforcing:
+            return
+        if event in _BLOCKED_EVENTS:
+            raise PermissionError(f"{event} is not allowed: the sandbox has no files, network or processes")
+        path = arguments[0]
+        is_writing = event == "open" and arguments[2] & _WRITING
+        # Libraries import modules and read their own data. Those that probe other files expect an OSError.
+        if is_writing or isinstance(path, int) or not self._is_readable(os.fsdecode(path or ".")):
+            raise PermissionError(f"File access is not allowed in the sandbox: {path!r}. Load it as a context")
+
+    def _is_readable(self, path: str) -> bool:
+        return (os.path.realpath(path) + os.sep).startswith(self._readable)
+
+    def builtins(self) -> dict[str, Any]:
+        if self.unrestricted:
+            return dict(vars(builtins))
+        # Import statements are checked before a cell runs, and C code needs `__import__` to import.
+        names = {name: value for name, value in vars(builtins).items() if name not in BLOCKED_NAMES - {"__import__"}}
+        del names["__loader__"], names["__spec__"]
+        return names | {name: _checking_name(names[name]) for name in ("getattr", "setattr", "delattr")}
+
+    def is_import_allowed(self, name: str) -> bool:
+        """Whether a cell may import this module."""
+        is_listed = any(f"{name}.".startswith(f"{allowed}.") for allowed in self.allowed_imports)
+        return is_listed or self.unrestricted or name == "__future__"
+
+    def check(self, nodes: list[ast.AST], variables: Container[str]) -> None:
+        """Refuse the cell that has these nodes, if one of them is not allowed."""
+        if self.unrestricted:
+            return
+        for node in nodes:
+            if reason := self._objection(node, nodes, variables):
+                raise RefusedError(f"{reason} (blocked by sandbox before execution; try/except cannot catch this)")
+
+    def _objection(self, node: ast.AST, nodes: list[ast.AST], variables: Container[str]) -> str | None:
+        match node:
+            # A variable of the cell's own may well be called `input` or `open`.
+            case ast.Name(id=name) if name in BLOCKED_NAMES:
+                is_own = not name.startswith("__") and (name in variables or any(_binds(n, name) for n in nodes))
+                return None if is_own else f"Use of name '{name}' is not allowed"
+            case ast.Attribute(attr=name):
+                return _attribute_objection(name)
+            case ast.MatchClass(kwd_attrs=names):
+                return next(filter(None, map(_attribute_objection, names)), None)
+            case ast.Subscript(slice=ast.Constant(value=key)) if key in _BLOCKED_KEYS:
+                return f"Subscript access to {key!r} is not allowed"
+            case ast.Import(names=aliases):
+                return self._import_objection([alias.name for alias in aliases])
+            case ast.ImportFrom(module=module, names=aliases, level=level):
+                if level or module is None:
+                    return "Relative imports are not allowed"
+                if aliases[0].name == "*":
+                    return "Star imports are not allowed"
+                if self.is_import_allowed(module):
+                    return next(filter(None, (_attribute_objection(alias.name) for alias in aliases)), None)
+                if self._import_objection([f"{module}.{alias.name}" for alias in aliases]):
+                    return self._import_objection([module])
+        return None
+
+    def _import_objection(self, modules: list[str]) -> str | None:
+        for module in modules:
+            if not self.is_import_allowed(module):
+                return f"Import of module '{module}' is not allowed; allowed_imports() lists those that are"
+        return None
+
+
+def _binds(node: ast.AST, name: str) -> bool:
+    match node:
+        case ast.Name(id=bound, ctx=ast.Store()) | ast.arg(arg=bound) | ast.FunctionDef(name=bound):
+            return bound == name
+        case ast.alias():
+            return (node.asname or node.name) == name
+    return False
+
+
+def _attribute_objection(name: str) -> str | None:
+    if name.startswith("__") and name.endswith("__") and name not in _HARMLESS_DUNDERS:
+        return f"Access to dunder attribute '{name}' is not allowed"
+    return f"Access to attribute '{name}' is not allowed" if name in _FRAME_ATTRIBUTES else None
+
+
+def _checking_name(builtin: Callable[..., Any]) -> Callable[..., Any]:
+    def checked(target: object, name: str, /, *rest: object) -> Any:
+        if isinstance(name, str) and (reason := _attribute_objection(str.__str__(name))):
+            raise SecurityError(reason)
+        return builtin(target, name, *rest)
+
+    return checked

@@ -1,0 +1,130 @@
+"""The helpers as cells see them: bound to the context, and joined by those that call the server."""
+
+import functools
+from collections.abc import Callable
+from typing import Any
+
+from aleph._core import Link
+from aleph._worker.context import Context
+from aleph._worker.guard import BLOCKED_NAMES, Guard
+from aleph._worker.output import printable
+from aleph.repl import helpers
+from aleph.repl.helpers._text import as_string, as_text
+
+Helper = Callable[..., Any]
+
+OWN_HELPER_NAMES = """
+    cite get_context put_context ctx_set ctx_append ctx_reset help allowed_imports is_import_allowed blocked_names
+""".split()
+
+
+class Library:
+    def __init__(self, link: Link, context: Context, variables: dict[str, Any], guard: Guard) -> None:
+        self.notices: dict[str, None] = {}
+        """What the reply must say about this cell's calls: an ordered set."""
+        self._link = link
+        self._context = context
+        self._variables = variables
+        self._guard = guard
+        self._evidence: list[helpers.Citation] = []
+        self._helpers: dict[str, Helper] = {
+            **{name: self._on_context(getattr(helpers, name)) for name in helpers.CONTEXT_HELPER_NAMES},
+            **{name: getattr(helpers, name) for name in helpers.STANDALONE_HELPER_NAMES},
+            **{name: getattr(self, name) for name in OWN_HELPER_NAMES},
+        }
+
+    def builtins(self, host_functions: list[str]) -> dict[str, Any]:
+        functions = {name: functools.partial(self._call_host, name) for name in host_functions}
+        return {**self._helpers, **functions, "_evidence": self._evidence}
+
+    def _on_context(self, helper: Helper) -> Helper:
+        takes_text_first = any(
+            kind in str(list(helper.__annotations__.values())[1:-1][:1]) for kind in ("str", "Regex")
+        )
+
+        def bound(*arguments: Any, **keywords: Any) -> Any:
+            if arguments and isinstance(arguments[0], str):
+                if len(arguments[0]) > 1 and arguments[0] is self._variables.get(self._context.name):
+                    arguments = arguments[1:]
+                elif not takes_text_first:
+                    # Taken as an option, the text would silently give results for the whole context.
+                    raise TypeError(f"{helper.__name__}() reads {self._context.name} and takes no text argument")
+            result = helper(self._context.text(), *arguments, **keywords)
+            if isinstance(result, helpers.SearchResults) and result.total > len(result):
+                size = f"{len(result):,} of {result.total:,} matching lines"
+                self.notices[f"search() returned {size}; see .total, or pass max_results=None"] = None
+            return result
+
+        return functools.update_wrapper(bound, helper, assigned=("__name__", "__doc__"), updated=())
+
+    def _ask(self, call: dict[str, Any], argument: str = "", error: type[Exception] = ValueError) -> tuple[Any, Any]:
+        answer, attachment = self._link.ask({"kind": "call", "call": call}, argument)
+        if answer["error"] is not None:
+            raise error(answer["error"])
+        return answer["value"], attachment
+
+    def _call_host(self, name: str, /, *arguments: object, **keywords: object) -> Any:
+        import pickle
+
+        from aleph._values import encode
+
+        return pickle.loads(
+            self._ask({"kind": "function", "name": name}, encode([arguments, keywords]), RuntimeError)[1]
+        )
+
+    def cite(self, snippet: str, line_range: Any = None, note: str | None = None) -> helpers.Citation:
+        """Check that the quote is in the context, white space aside, and record its lines."""
+        claim = helpers.cite(snippet, line_range, note)
+        self._context.publish()
+        call = {
+            "kind": "cite",
+            "line_range": claim["line_range"],
+            "note": None if note is None else printable(str(note)),
+        }
+        (first, last), _ = self._ask(call, as_text(snippet).string())
+        claim["line_range"] = (first, last)
+        self._evidence.append(claim)
+        return claim
+
+    def get_context(self, id: str) -> str:
+        """The text of another context."""
+        self._context.publish()
+        text: str = self._ask({"kind": "get_context", "id": str(id)})[1].string()
+        return text
+
+    def put_context(self, id: str, text: object) -> None:
+        """Store text as a new context. It may replace one that a cell made, but not loaded data."""
+        stored = as_text(text)
+        self._ask({"kind": "put_context", "id": str(id)}, stored.string())
+        self.notices[f"context {id!r} stored: {stored.char_count:,} chars, {stored.line_count:,} lines"] = None
+
+    def ctx_set(self, text: object) -> object:
+        """Replace the context's text, and return it."""
+        self._variables[self._context.name] = text
+        return text
+
+    def ctx_append(self, text: object) -> object:
+        """Add to the end of the context's text, and return all of it."""
+        return self.ctx_set(self._context.text().string() + as_string(text))
+
+    def ctx_reset(self) -> None:
+        """Bring back the text as it was loaded."""
+        self.ctx_set(self._ask({"kind": "get_loaded"})[1].string())
+
+    def allowed_imports(self) -> list[str]:
+        """The modules that a cell may import."""
+        return list(self._guard.allowed_imports)
+
+    def is_import_allowed(self, name: str) -> bool:
+        """Whether a cell may import this module."""
+        return self._guard.is_import_allowed(name)
+
+    def blocked_names(self) -> list[str]:
+        """The built-ins that a cell may not use."""
+        return [] if self._guard.unrestricted else sorted(BLOCKED_NAMES)
+
+    def help(self, topic: object = None) -> None:
+        """List the helpers, or explain one."""
+        from aleph._worker import manual
+
+        print(manual.overview(self._helpers) if topic is None else manual.entry(self._helpers, topic))

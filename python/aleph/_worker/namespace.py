@@ -1,0 +1,73 @@
+"""The variables of one context, and the built-ins and helpers that its cells see."""
+
+import sys
+from types import ModuleType
+from typing import Any
+
+from aleph._core import Link
+from aleph._worker.context import Context
+from aleph._worker.guard import DEFAULT_ALLOWED_IMPORTS, Guard
+from aleph._worker.library import Library
+from aleph._worker.output import printable
+
+_MAX_NOTICES = 5
+_ABSENT = object()
+
+
+class Namespace:
+    def __init__(self, link: Link, guard: Guard) -> None:
+        # Dataclasses and enums look up the module of the class that they are making.
+        module = ModuleType("__main__")
+        self._boot_module, sys.modules["__main__"] = sys.modules["__main__"], module
+        self.variables = vars(module)
+        self.context = Context(link, self.variables)
+        self.library = Library(link, self.context, self.variables, guard)
+        self.value_was_cut = False
+        self.updated: list[str] | None = None
+        """What to report instead of the names that changed."""
+        self._guard = guard
+        self._builtins: dict[str, Any] = {}
+        self._rules: dict[str, Any] = {}
+        self._before: dict[str, Any] = {}
+        # Helpers are built-ins: a variable can hide one but not destroy it.
+        self.variables["__builtins__"] = self._builtins
+
+    def begin(self, rules: dict[str, Any]) -> None:
+        if rules != self._rules:
+            self._rules = rules
+            imports = rules["allowed_imports"]
+            self._guard.unrestricted = rules["unrestricted"]
+            self._guard.allowed_imports = DEFAULT_ALLOWED_IMPORTS if imports is None else imports
+            self.context.number_from(rules["line_number_base"])
+            self._builtins.clear()
+            self._builtins.update(self._guard.builtins(), line_number_base=rules["line_number_base"])
+            self._builtins.update(self.library.builtins(rules["functions"]))
+        self.value_was_cut, self.updated = False, None
+        self.library.notices.clear()
+        self._before = dict(self.variables)
+
+    def release(self, names: list[str]) -> None:
+        """Let a cell free these variables, which `begin` holds on to."""
+        for name in names:
+            self._before.pop(name, None)
+
+    def names(self) -> list[str]:
+        """The variables that cells have set."""
+        own = (name for name in self.variables if isinstance(name, str) and not name.startswith("__"))
+        return sorted(name for name in own if name != self.context.name)
+
+    def end(self) -> dict[str, Any]:
+        """The fields of the `done` event that describe the namespace."""
+        before, self._before, names = self._before, {}, self.names()
+        changed = [name for name in names if before.get(name, _ABSENT) is not self.variables[name]]
+        context = self.context.name
+        if before.get(context) is not self.variables.get(context) and not self.context.is_untouched():
+            changed = sorted([*changed, context])
+        if not self._rules["values_as_data"]:
+            changed = [name for name in changed if not isinstance(self.variables.get(name), ModuleType)]
+        return {
+            "value_was_cut": self.value_was_cut,
+            "updated": [printable(name) for name in (changed if self.updated is None else self.updated)],
+            "variables": [printable(name) for name in names],
+            "notices": [printable(notice) for notice in list(self.library.notices)[:_MAX_NOTICES]],
+        }

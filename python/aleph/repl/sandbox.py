@@ -1,0 +1,251 @@
+"""`REPLEnvironment`: the server's sandbox, for use from Python."""
+
+from __future__ import annotations
+
+import functools
+import keyword
+import threading
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Self
+
+from aleph._core import Repl, Text
+from aleph._values import decode
+from aleph._worker.guard import DEFAULT_ALLOWED_IMPORTS, SecurityError
+from aleph._worker.library import OWN_HELPER_NAMES
+from aleph.repl import helpers
+from aleph.repl.helpers._text import as_text
+from aleph.types import ExecutionResult, Opaque
+
+if TYPE_CHECKING:
+    import asyncio
+
+    from aleph._core import Outcome
+
+__all__ = ["DEFAULT_ALLOWED_IMPORTS", "ExecutionResult", "Opaque", "REPLEnvironment", "SandboxConfig", "SecurityError"]
+
+_CUT_MARK = "\n... [OUTPUT TRUNCATED]"
+
+
+@dataclass
+class SandboxConfig:
+    """The limits of each cell. A change applies from the next one. A limit of 0 or less is off."""
+
+    allowed_imports: list[str] = field(default_factory=lambda: list(DEFAULT_ALLOWED_IMPORTS))
+    max_output_chars: int = 50_000
+    """For each of stdout, stderr and the return value."""
+    timeout_seconds: float = 180.0
+    enable_code_execution: bool = True
+    unrestricted: bool = False
+    """Lift the Python checks. The kernel still confines the worker."""
+
+
+class REPLEnvironment:
+    """A Python namespace in a confined process, with `context` in the variable `context_var_name`.
+
+    The context is any picklable object. Values come back as copies: plain data as itself, and
+    anything else as an `Opaque`. The process starts on first use. It ends with `close()`, a `with`
+    block, garbage collection or the program.
+    """
+
+    def __init__(
+        self,
+        context: object,
+        context_var_name: str = "ctx",
+        config: SandboxConfig | None = None,
+        loop: asyncio.AbstractEventLoop | None = None,
+    ) -> None:
+        self.config = config or SandboxConfig()
+        self.context_var_name = _variable_name(context_var_name)
+        self._loop = loop
+        self._functions: dict[str, Callable[..., Any]] = {}
+        self._context_pickle: bytes | None = None
+        self._repl: Repl | None
+        try:
+            self._repl = Repl(context, context_var_name) if type(context) is str else None
+        except UnicodeEncodeError:
+            self._repl = None
+        if self._repl is None:
+            self._repl, self._context_pickle = Repl("", context_var_name), _pickled(context)
+        self._needs_context = self._context_pickle is not None
+        self._context_lock = threading.Lock()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """End the sandbox's processes and free the context."""
+        repl, self._repl = self._repl, None
+        if repl is not None:
+            repl.close()
+
+    def execute(self, code: str) -> ExecutionResult:
+        """Run a cell. An error in the code, a time-out or a crash is reported, not raised."""
+        return self._execute(code, self._loop, _never)
+
+    async def execute_async(self, code: str) -> ExecutionResult:
+        """`execute` on another thread. Cancelling the task stops the cell."""
+        import asyncio
+
+        cancelled = threading.Event()
+        try:
+            return await asyncio.to_thread(
+                self._execute, code, self._loop or asyncio.get_running_loop(), cancelled.is_set
+            )
+        finally:
+            cancelled.set()
+
+    def get_variable(self, name: str) -> Any:
+        """A copy of the variable, or `None` if there is none."""
+        return self._value_of({"kind": "get", "name": name})
+
+    def set_variable(self, name: str, value: object) -> None:
+        """Put a copy of a picklable value into the namespace."""
+        if name != "line_number_base":
+            self._value_of({"kind": "set", "name": _variable_name(name)}, _pickled(value))
+        elif value in (0, 1):
+            self._open().set_line_number_base(int(value == 1))
+        else:
+            raise ValueError("line_number_base must be 0 or 1")
+
+    def get_helper(self, name: str) -> Callable[..., Any] | None:
+        """The helper as cells see it, even if a variable hides it; `None` if there is none."""
+        if name in helpers.STANDALONE_HELPER_NAMES:
+            helper: Callable[..., Any] = getattr(helpers, name)
+            return helper
+        if name not in (*helpers.CONTEXT_HELPER_NAMES, *OWN_HELPER_NAMES, *self._functions):
+            return None
+        return lambda *args, **kwargs: self._value_of({"kind": "invoke", "name": name}, _pickled((args, kwargs)))
+
+    def inject_sub_query(self, fn: Callable[..., Any]) -> None:
+        """Let cells call `sub_query(prompt, context_slice=None)`. `fn` is plain or async and runs here."""
+        self._functions["sub_query"] = lambda prompt, context_slice=None: fn(prompt, context_slice)
+
+    def inject_sub_aleph(self, fn: Callable[..., Any]) -> None:
+        """Let cells call `sub_aleph(query, context=None)`. `fn` is plain or async and runs here."""
+        self._functions["sub_aleph"] = lambda query, context=None: fn(query, context)
+
+    def set_loop(self, loop: asyncio.AbstractEventLoop | None) -> None:
+        """Choose the loop that runs injected async functions."""
+        self._loop = loop
+
+    def _execute(
+        self, code: str, loop: asyncio.AbstractEventLoop | None, is_cancelled: Callable[[], bool]
+    ) -> ExecutionResult:
+        if not self.config.enable_code_execution:
+            return ExecutionResult("", "", None, [], False, 0.0, "Code execution disabled")
+        outcome = self._act({"kind": "run", "code": code}, None, loop, is_cancelled)
+        error, limit = outcome["error"], self._limit()
+        complaints = outcome["stderr"].chars(0, None if limit is None else limit + 1)
+        complaints = complaints or ("" if error is None or outcome["was_refused"] else error)
+        notices = "".join(f"[{notice}]\n" for notice in outcome["notices"])
+        stdout, stdout_was_cut = _cut(outcome["stdout"], limit)
+        stderr, stderr_was_cut = _cut(Text(notices + complaints), limit)
+        value = _decoded(outcome)
+        return ExecutionResult(
+            stdout=stdout,
+            stderr=stderr,
+            return_value=_cut(as_text(value), limit)[0] if outcome["value_was_cut"] else value,
+            variables_updated=outcome["updated"],
+            truncated=stdout_was_cut or stderr_was_cut or outcome["value_was_cut"],
+            execution_time_ms=outcome["seconds"] * 1000,
+            error=error,
+        )
+
+    def _value_of(self, action: dict[str, str], attachment: bytes | None = None) -> Any:
+        outcome = self._act(action, attachment, self._loop, _never)
+        if outcome["error"] is not None:
+            raise RuntimeError(outcome["error"])
+        return _decoded(outcome)
+
+    def _act(
+        self,
+        action: dict[str, str],
+        attachment: bytes | None,
+        loop: asyncio.AbstractEventLoop | None,
+        is_cancelled: Callable[[], bool],
+    ) -> Outcome:
+        rules = {
+            "unrestricted": bool(self.config.unrestricted),
+            "allowed_imports": list(self.config.allowed_imports),
+            "values_as_data": True,
+            "max_value_chars": self._limit(),
+            "functions": list(self._functions),
+        }
+        functions = functools.partial(self._call_function, loop)
+        act = functools.partial(self._open().act, rules=rules, functions=functions, is_cancelled=is_cancelled)
+        with self._context_lock:
+            if self._needs_context:
+                error = act({"kind": "set", "name": self.context_var_name}, self._context_pickle, timeout=0)["error"]
+                if error is not None:
+                    raise RuntimeError(f"The context could not be unpickled in the sandbox: {error}")
+                self._needs_context = False
+        outcome = act(action, attachment, timeout=self.config.timeout_seconds or 0)
+        if outcome["lost_everything"] or self.context_var_name in outcome["lost"]:
+            self._needs_context = self._context_pickle is not None
+        return outcome
+
+    def _call_function(self, loop: asyncio.AbstractEventLoop | None, name: str, encoded: str) -> bytes:
+        arguments, keywords = decode(encoded)
+        result = self._functions[name](*arguments, **keywords)
+        return _pickled(_wait_for(result, loop) if isinstance(result, Awaitable) else result)
+
+    def _limit(self) -> int | None:
+        limit = self.config.max_output_chars
+        return int(limit) if limit and limit > 0 else None
+
+    def _open(self) -> Repl:
+        if self._repl is None:
+            raise RuntimeError("This REPLEnvironment is closed. Make a new one.")
+        return self._repl
+
+
+def _never() -> bool:
+    return False
+
+
+def _variable_name(name: str) -> str:
+    if not name.isidentifier() or keyword.iskeyword(name):
+        raise ValueError(f"{name!r} is not a Python variable name")
+    return name
+
+
+def _pickled(value: object) -> bytes:
+    from aleph.repl._pickling import dumps
+
+    return dumps(value)
+
+
+def _decoded(outcome: Outcome) -> Any:
+    if outcome["value"] is None:
+        return None
+    try:
+        return decode(outcome["value"])
+    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
+        return Opaque("unknown", f"<a value that could not be copied: {error}>")
+
+
+def _cut(text: Text, limit: int | None) -> tuple[str, bool]:
+    if limit is None or text.char_count <= limit:
+        return text.string(), False
+    return (text.chars(0, max(limit - len(_CUT_MARK), 0)) + _CUT_MARK)[-limit:], True
+
+
+def _wait_for(awaitable: Awaitable[Any], loop: asyncio.AbstractEventLoop | None) -> Any:
+    import asyncio
+
+    async def wait() -> Any:
+        return await awaitable
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        if loop is not None and loop.is_running():
+            return asyncio.run_coroutine_threadsafe(wait(), loop).result()
+        return asyncio.run(wait())
+    if asyncio.iscoroutine(awaitable):
+        awaitable.close()
+    raise RuntimeError("execute() blocks the event loop that an async function needs; use execute_async()")

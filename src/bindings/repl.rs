@@ -1,0 +1,124 @@
+//! `_core.Repl`: a session with one context, under `aleph.repl.REPLEnvironment`.
+
+use std::sync::Arc;
+
+use parking_lot::Mutex;
+use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::prelude::*;
+use pyo3::types::PyDict;
+use pythonize::depythonize;
+
+use crate::config::values::Format;
+use crate::config::{Settings, values};
+use crate::sandbox::protocol::Attachment;
+use crate::sandbox::{Aftermath, Cause, Outcome};
+use crate::session::{Cell, DEFAULT_ID, Error, LoadOptions, Session};
+use crate::task::Task;
+use crate::text::Text;
+
+#[pyclass(frozen, module = "aleph._core")]
+pub struct Repl {
+    session: Session,
+    context_name: String,
+    owner: u32,
+}
+
+impl From<Error> for PyErr {
+    fn from(error: Error) -> Self {
+        match error {
+            Error::Load { .. } | Error::Config(_) => PyValueError::new_err(error.to_string()),
+            _ => PyRuntimeError::new_err(error.to_string()),
+        }
+    }
+}
+
+#[pymethods]
+impl Repl {
+    #[new]
+    fn new(py: Python<'_>, text: &str, context_name: String) -> PyResult<Self> {
+        let session = Session::new(Settings::for_library().map_err(Error::from)?, super::host_python(py)?);
+        let options = LoadOptions { format: Format::Text, ..LoadOptions::new(DEFAULT_ID) };
+        py.detach(|| session.load_text(text, &options))?;
+        Ok(Self { session, context_name, owner: std::process::id() })
+    }
+
+    fn set_line_number_base(&self, base: usize) -> PyResult<()> {
+        self.session.context(DEFAULT_ID)?.update(|snapshot| snapshot.base = base);
+        Ok(())
+    }
+
+    #[pyo3(signature = (action, attachment, *, rules, timeout, functions, is_cancelled))]
+    fn act<'py>(
+        &self,
+        action: &Bound<'py, PyAny>,
+        attachment: Option<&[u8]>,
+        rules: &Bound<'py, PyAny>,
+        timeout: f64,
+        functions: Py<PyAny>,
+        is_cancelled: Py<PyAny>,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        if self.owner != std::process::id() {
+            return Err(PyRuntimeError::new_err(
+                "This REPLEnvironment belongs to the parent process. Make a new one here.",
+            ));
+        }
+        // Ctrl-C cancels the cell, and is raised once the sandbox is back in order.
+        let interruption = Arc::new(Mutex::new(None));
+        let pending = interruption.clone();
+        let task = Task::watching(move || {
+            let asked = Python::attach(|py| py.check_signals().and_then(|()| is_cancelled.call0(py)?.is_truthy(py)));
+            asked.map_err(|error| *pending.lock() = Some(error)).unwrap_or(true)
+        });
+        let call = |name: &str, arguments: &str| {
+            Python::attach(|py| {
+                functions.call1(py, (name, arguments)).and_then(|pickle| pickle.extract(py)).map_err(|error| {
+                    let message = error.to_string();
+                    if !error.is_instance_of::<pyo3::exceptions::PyException>(py) {
+                        *interruption.lock() = Some(error);
+                        task.cancel();
+                    }
+                    message
+                })
+            })
+        };
+        let cell = Cell {
+            action: depythonize(action)?,
+            attachment: attachment.map_or(Attachment::None, |bytes| Attachment::Bytes(bytes.to_vec())),
+            rules: depythonize(rules)?,
+            timeout: values::duration(timeout).ok(),
+            context_name: &self.context_name,
+            functions: Some(&call),
+        };
+        let outcome = action.py().detach(|| self.session.run(&*self.session.context(DEFAULT_ID)?, cell, &task));
+        let interruption = interruption.lock().take();
+        interruption.map_or_else(|| to_dict(action.py(), outcome?), Err)
+    }
+
+    fn close(&self, py: Python<'_>) {
+        if self.owner == std::process::id() {
+            py.detach(|| self.session.contexts().iter().for_each(|context| drop(self.session.unload(&context.id))));
+        }
+    }
+}
+
+fn to_dict(py: Python<'_>, outcome: Outcome) -> PyResult<Bound<'_, PyDict>> {
+    let failure = outcome.failure.as_ref();
+    let dict = PyDict::new(py);
+    dict.set_item("stdout", super::text::PyText::of(Arc::new(outcome.stdout)))?;
+    dict.set_item("stderr", super::text::PyText::of(Arc::new(outcome.stderr)))?;
+    dict.set_item("value", outcome.value.as_ref().map(Text::as_str))?;
+    dict.set_item("value_was_cut", outcome.value_was_cut)?;
+    dict.set_item("updated", outcome.updated)?;
+    dict.set_item("notices", outcome.notices)?;
+    dict.set_item("error", failure.map(ToString::to_string))?;
+    dict.set_item("was_refused", failure.is_some_and(|failure| failure.cause == Cause::Refused))?;
+
+    let lost = match failure.map(|failure| &failure.aftermath) {
+        Some(Aftermath::RolledBack(lost)) => &lost[..],
+        _ => &[],
+    };
+    dict.set_item("lost", lost)?;
+    dict.set_item("lost_everything", failure.is_some_and(|failure| failure.aftermath == Aftermath::Lost))?;
+    dict.set_item("seconds", outcome.elapsed.as_secs_f64())?;
+    Ok(dict)
+}

@@ -1,0 +1,183 @@
+//! `_core.Text`: what the helpers call. This file has the methods that take no pattern.
+
+mod patterns;
+
+use std::borrow::Cow;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedStr;
+use pyo3::types::{PyString, PyTuple};
+
+use crate::text::{Text, chunks, counts, lines, python_slice, words};
+
+#[pyclass(frozen, name = "Text", module = "aleph._core")]
+pub struct PyText {
+    text: Arc<Text>,
+    #[pyo3(get)]
+    base: usize,
+    #[pyo3(get)]
+    is_table: bool,
+    /// The same text as a `str`, if one exists already.
+    kept: OnceLock<Py<PyString>>,
+}
+
+impl PyText {
+    pub fn of(text: Arc<Text>) -> Self {
+        Self { text, base: 0, is_table: false, kept: OnceLock::new() }
+    }
+
+    /// Runs `work` without the GIL, on a text that its result may borrow from.
+    fn scan<'a, T: Send>(&'a self, py: Python<'_>, work: impl FnOnce(&'a Text) -> T + Send) -> T {
+        py.detach(|| work(&self.text))
+    }
+
+    fn string_of<'py>(&self, py: Python<'py>, bytes: Range<usize>) -> PyResult<Bound<'py, PyString>> {
+        string(py, &self.text.as_str()[bytes])
+    }
+}
+
+/// Unlike `PyString::new`, this raises `MemoryError` instead of panicking.
+fn string<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyString>> {
+    PyString::from_bytes(py, text.as_bytes())
+}
+
+fn strings<'py>(
+    py: Python<'py>,
+    texts: impl IntoIterator<Item = impl AsRef<str>>,
+) -> PyResult<Vec<Bound<'py, PyString>>> {
+    texts.into_iter().map(|text| string(py, text.as_ref())).collect()
+}
+
+#[pymethods]
+impl PyText {
+    #[new]
+    fn new(py: Python<'_>, content: Bound<'_, PyString>) -> PyResult<Self> {
+        let backed = PyBackedStr::try_from(content.clone())?;
+        Ok(Self { kept: content.unbind().into(), ..Self::of(Arc::new(py.detach(|| Text::new(backed)))) })
+    }
+
+    fn labelled(&self, py: Python<'_>, base: usize, is_table: bool) -> Self {
+        let kept = self.kept.get().map_or_else(OnceLock::new, |kept| kept.clone_ref(py).into());
+        Self { text: self.text.clone(), base, is_table, kept }
+    }
+
+    #[pyo3(signature = (keep = false))]
+    fn string<'py>(&self, py: Python<'py>, keep: bool) -> PyResult<Bound<'py, PyString>> {
+        if let Some(kept) = self.kept.get() {
+            return Ok(kept.bind(py).clone());
+        }
+        let made = string(py, self.text.as_str())?;
+        if keep {
+            self.kept.get_or_init(|| made.clone().unbind());
+        }
+        Ok(made)
+    }
+
+    #[getter]
+    fn char_count(&self) -> usize {
+        self.text.char_count()
+    }
+
+    #[getter]
+    fn line_count(&self) -> usize {
+        self.text.line_count()
+    }
+
+    fn chars<'py>(&self, py: Python<'py>, start: i64, end: Option<i64>) -> PyResult<Bound<'py, PyString>> {
+        string(py, self.text.chars(python_slice(start, end, self.text.char_count())))
+    }
+
+    fn lines<'py>(&self, py: Python<'py>, start: i64, end: Option<i64>) -> PyResult<Bound<'py, PyString>> {
+        self.string_of(py, self.text.line_span(python_slice(start, end, self.text.line_count())))
+    }
+
+    fn shown<'py>(&self, py: Python<'py>, first: i64, last: i64) -> PyResult<Bound<'py, PyString>> {
+        let range = lines::numbered_range(&self.text, self.base, first, Some(last));
+        let bytes = self.text.line_start(range.start)..self.text.line_start(range.end);
+        string(py, &lines::shown(&self.text, bytes, self.base))
+    }
+
+    fn bytes<'py>(&self, py: Python<'py>, start: usize, end: usize) -> PyResult<Bound<'py, PyString>> {
+        string(py, self.text.as_str().get(start..end).unwrap_or_default())
+    }
+
+    fn chunk_plan(&self, py: Python<'_>, max_chars: usize) -> (usize, Vec<(usize, usize, usize)>) {
+        self.scan(py, |text| {
+            let plan = chunks::plan(text, max_chars, self.is_table);
+            let place = |bytes: Range<usize>| (bytes.start, bytes.end, text.line_at(bytes.start) + self.base);
+            (plan.header, plan.chunks.into_iter().map(place).collect())
+        })
+    }
+
+    fn stripped_lines<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyString>>> {
+        strings(py, self.scan(py, lines::stripped))
+    }
+
+    fn non_blank_lines<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyString>>> {
+        strings(py, self.scan(py, lines::non_blank))
+    }
+
+    fn unrepeated_lines<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyString>>> {
+        strings(py, self.scan(py, lines::without_repeats))
+    }
+
+    fn sorted_lines<'py>(&self, py: Python<'py>, reverse: bool, numeric: bool) -> PyResult<Vec<Bound<'py, PyString>>> {
+        strings(py, self.scan(py, |text| lines::sorted(text, reverse, numeric)))
+    }
+
+    fn blank_line_numbers(&self, py: Python<'_>) -> Vec<usize> {
+        self.scan(py, lines::blank_numbers).into_iter().map(|line| line + self.base).collect()
+    }
+
+    fn numbered<'py>(&self, py: Python<'py>, first: i64) -> PyResult<Bound<'py, PyString>> {
+        string(py, &self.scan(py, |text| lines::numbered(text, first)))
+    }
+
+    fn indented<'py>(&self, py: Python<'py>, prefix: &str) -> PyResult<Bound<'py, PyString>> {
+        string(py, &self.scan(py, |text| lines::indented(text, prefix)))
+    }
+
+    fn with_single_spaces<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
+        string(py, &self.scan(py, lines::with_single_spaces))
+    }
+
+    fn without_punctuation<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyString>> {
+        string(py, &self.scan(py, lines::without_punctuation))
+    }
+
+    fn count_words(&self, py: Python<'_>) -> usize {
+        self.scan(py, counts::words)
+    }
+
+    fn count_visible_chars(&self, py: Python<'_>) -> usize {
+        self.scan(py, counts::visible_chars)
+    }
+
+    fn count_sentences(&self, py: Python<'_>) -> usize {
+        self.scan(py, counts::sentences)
+    }
+
+    fn count_paragraphs(&self, py: Python<'_>) -> usize {
+        self.scan(py, counts::paragraphs)
+    }
+
+    fn vocabulary<'py>(&self, py: Python<'py>, lowercase: bool) -> PyResult<Vec<Bound<'py, PyString>>> {
+        strings(py, self.scan(py, |text| words::tally(text, lowercase)).into_keys())
+    }
+
+    fn commonest_words(&self, py: Python<'_>, limit: Option<usize>, lowercase: bool) -> Vec<(Cow<'_, str>, usize)> {
+        self.scan(py, |text| words::commonest(words::tally(text, lowercase), limit))
+    }
+
+    fn commonest_ngrams<'py>(
+        &self,
+        py: Python<'py>,
+        length: std::num::NonZeroUsize,
+        limit: Option<usize>,
+    ) -> PyResult<Vec<(Bound<'py, PyTuple>, usize)>> {
+        let counted = self.scan(py, |text| words::ngrams(text, length.get(), limit));
+        counted.into_iter().map(|(run, count)| Ok((PyTuple::new(py, run)?, count))).collect()
+    }
+}

@@ -1,0 +1,158 @@
+//! The methods of `_core.Text` that take a compiled pattern.
+//!
+//! Those that match the text as one string return `None` when only `re` can do that exactly.
+
+use pyo3::intern;
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyList, PyString, PyTuple};
+
+use super::{PyText, string};
+use crate::bindings::referee::Re;
+use crate::text::scan::{self, Batch, Batches, Span, Want, lines_in};
+use crate::text::search;
+
+type List<'py> = Bound<'py, PyList>;
+
+impl PyText {
+    fn by_line<T: Send>(
+        &self,
+        py: Python<'_>,
+        mut re: &Re,
+        want: Want<'_>,
+        consume: impl FnOnce(Batches<'_, PyErr>) -> PyResult<T> + Send,
+    ) -> PyResult<T> {
+        let pattern = re.pattern.clone();
+        self.scan(py, |text| scan::by_line(text, &pattern, want, &mut re, consume))
+    }
+
+    fn whole<T: Send>(
+        &self,
+        py: Python<'_>,
+        mut re: &Re,
+        want: Want<'_>,
+        consume: impl FnOnce(Batches<'_, PyErr>) -> PyResult<T> + Send,
+    ) -> PyResult<Option<T>> {
+        let pattern = re.pattern.clone();
+        self.scan(py, |text| scan::whole(text, &pattern, want, &mut re, consume)).transpose()
+    }
+
+    fn append(&self, list: &List<'_>, bytes: Span) -> PyResult<()> {
+        list.append(self.string_of(list.py(), bytes)?)
+    }
+}
+
+/// Builds a list batch by batch. The GIL is held only while a batch is added.
+fn fill(batches: Batches<'_, PyErr>, mut add: impl FnMut(&List<'_>, Batch) -> PyResult<()>) -> PyResult<Py<PyList>> {
+    let list = Python::attach(|py| PyList::empty(py).unbind());
+    for batch in batches {
+        Python::attach(|py| add(list.bind(py), batch?))?;
+    }
+    Ok(list)
+}
+
+fn count(batches: Batches<'_, PyErr>) -> PyResult<usize> {
+    batches.map(|batch| Ok(batch?.spans.len())).sum()
+}
+
+#[pymethods]
+impl PyText {
+    fn page(&self, py: Python<'_>, re: Re, first: usize, end: usize) -> PyResult<(usize, Vec<(usize, usize)>)> {
+        let page = self.scan(py, |text| search::page(text, &re.pattern, first..end, &mut &re))?;
+        Ok((page.total, page.hits.into_iter().map(|hit| (hit.line, hit.lead)).collect()))
+    }
+
+    fn matching_lines(&self, py: Python<'_>, re: Re, invert: bool) -> PyResult<Py<PyList>> {
+        self.by_line(py, &re, Want::Lines, |batches| {
+            fill(batches, |list, Batch { piece, spans }| {
+                let mut matching = spans.into_iter().peekable();
+                if !invert {
+                    return matching.try_for_each(|line| self.append(list, line));
+                }
+                let mut others = lines_in(self.text.as_str(), piece).filter(|line| matching.next_if_eq(line).is_none());
+                others.try_for_each(|line| self.append(list, line))
+            })
+        })
+    }
+
+    fn extract(&self, py: Python<'_>, re: Re) -> PyResult<Py<PyList>> {
+        let content = self.text.as_str();
+        self.by_line(py, &re, Want::Groups(&[0]), |batches| {
+            fill(batches, |list, Batch { piece, spans }| {
+                let py = list.py();
+                for (span, line, start) in scan::places(&self.text, piece.start, spans) {
+                    let found = PyDict::new(py);
+                    found.set_item(intern!(py, "value"), self.string_of(py, span.clone())?)?;
+                    found.set_item(intern!(py, "line_num"), line + self.base)?;
+                    found.set_item(intern!(py, "start"), start)?;
+                    found.set_item(intern!(py, "end"), start + content[span].chars().count())?;
+                    list.append(found)?;
+                }
+                Ok(())
+            })
+        })
+    }
+
+    fn column(&self, py: Python<'_>, delimiter: Re, index: isize) -> PyResult<Py<PyList>> {
+        self.by_line(py, &delimiter, Want::Groups(&[0]), |batches| {
+            fill(batches, |list, batch| {
+                scan::column(self.text.as_str(), &batch, index).try_for_each(|field| self.append(list, field))
+            })
+        })
+    }
+
+    fn count_matches(&self, py: Python<'_>, re: Re) -> PyResult<Option<usize>> {
+        self.whole(py, &re, Want::Groups(&[0]), count)
+    }
+
+    fn first_match(&self, py: Python<'_>, re: Re) -> PyResult<Option<Vec<usize>>> {
+        self.whole(py, &re, Want::First, |batches| {
+            for batch in batches {
+                if let Some(span) = batch?.spans.first() {
+                    return Ok(vec![self.text.char_at(span.start), self.text.char_at(span.end)]);
+                }
+            }
+            Ok(Vec::new())
+        })
+    }
+
+    fn find_all(&self, py: Python<'_>, re: Re, groups: Vec<usize>) -> PyResult<Option<Py<PyList>>> {
+        self.whole(py, &re, Want::Groups(&groups), |batches| {
+            fill(batches, |list, batch| {
+                batch.spans.chunks(groups.len().max(1)).try_for_each(|found| match found {
+                    [only] => self.append(list, only.clone()),
+                    several => {
+                        let parts = several.iter().map(|part| self.string_of(list.py(), part.clone()));
+                        list.append(PyTuple::new(list.py(), parts.collect::<PyResult<Vec<_>>>()?)?)
+                    }
+                })
+            })
+        })
+    }
+
+    fn split(&self, py: Python<'_>, re: Re) -> PyResult<Option<Py<PyList>>> {
+        let mut start = 0;
+        let parts = self.whole(py, &re, Want::Groups(&[0]), |batches| {
+            fill(batches, |list, batch| {
+                batch
+                    .spans
+                    .into_iter()
+                    .try_for_each(|gap| self.append(list, std::mem::replace(&mut start, gap.end)..gap.start))
+            })
+        })?;
+        parts.map(|parts| self.append(parts.bind(py), start..self.text.len()).map(|()| parts)).transpose()
+    }
+
+    fn replace<'py>(&self, py: Python<'py>, re: Re, replacement: &str) -> PyResult<Option<Bound<'py, PyString>>> {
+        let content = self.text.as_str();
+        let replaced = self.whole(py, &re, Want::Groups(&[0]), |batches| {
+            let (mut out, mut start) = (String::new(), 0);
+            for batch in batches {
+                for found in batch?.spans {
+                    out.extend([&content[std::mem::replace(&mut start, found.end)..found.start], replacement]);
+                }
+            }
+            Ok(out + &content[start..])
+        })?;
+        replaced.map(|replaced| string(py, &replaced)).transpose()
+    }
+}

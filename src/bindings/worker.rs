@@ -1,0 +1,68 @@
+//! `_core.Link`: a worker's line to the server.
+//!
+//! Every method keeps the GIL and runs no signal handler, so neither another thread nor a time-out
+//! can cut a message in two.
+
+use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd};
+
+use pyo3::IntoPyObjectExt;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+use pythonize::{depythonize, pythonize};
+
+use super::text::PyText;
+use crate::confine::Policy;
+use crate::process::{Channel, keeper};
+use crate::sandbox::protocol::{self, Attachment, Event, Stream};
+
+#[pyclass(module = "aleph._core")]
+pub struct Link(Channel);
+
+type Received<'py> = (Bound<'py, PyAny>, Py<PyAny>);
+
+#[pymethods]
+impl Link {
+    #[staticmethod]
+    fn to_server() -> PyResult<Self> {
+        // SAFETY: a worker calls this first, before it can have started a thread.
+        Ok(Self(Channel::to_parent(unsafe { keeper::split_off() }?)))
+    }
+
+    fn switch_to(&mut self, descriptor: i32) {
+        // SAFETY: the descriptor came from `receive`, which gave it up.
+        self.0 = Channel::to_parent(unsafe { OwnedFd::from_raw_fd(descriptor) });
+    }
+
+    fn confine<'py>(&self, policy: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+        let protection = depythonize::<Policy>(policy)?.apply()?;
+        keeper::close_stderr()?;
+        Ok(pythonize(policy.py(), &protection)?)
+    }
+
+    fn receive<'py>(&mut self, py: Python<'py>) -> PyResult<Received<'py>> {
+        let (request, attachment) = protocol::receive_request(&mut self.0)?;
+        let attachment = match attachment {
+            Attachment::None => py.None(),
+            Attachment::Bytes(bytes) => PyBytes::new(py, &bytes).into_py_any(py)?,
+            Attachment::Text(text) => PyText::of(text).into_py_any(py)?,
+            Attachment::Socket(socket) => socket.into_raw_fd().into_py_any(py)?,
+        };
+        Ok((pythonize(py, &request)?, attachment))
+    }
+
+    fn write(&self, stream: &Bound<'_, PyAny>, text: &str) -> PyResult<()> {
+        Ok(protocol::send_data(&self.0, depythonize(stream)?, text)?)
+    }
+
+    #[pyo3(signature = (event, argument = ""))]
+    fn send(&self, event: &Bound<'_, PyAny>, argument: &str) -> PyResult<()> {
+        let event: Event = depythonize(event)?;
+        protocol::send_data(&self.0, Stream::Argument, argument)?;
+        Ok(protocol::send_event(&self.0, &event)?)
+    }
+
+    fn ask<'py>(&mut self, event: &Bound<'py, PyAny>, argument: &str) -> PyResult<Received<'py>> {
+        self.send(event, argument)?;
+        self.receive(event.py())
+    }
+}

@@ -1,0 +1,65 @@
+//! `aleph exec`: one cell over one file.
+
+use std::io::{self, Write};
+use std::path::PathBuf;
+
+use super::tell;
+use crate::config::values::Format;
+use crate::sandbox::Outcome;
+use crate::session::{DEFAULT_ID, Error, LoadOptions, Session};
+use crate::task::Task;
+
+#[derive(clap::Args)]
+pub struct Exec {
+    /// The file that becomes `ctx`; - reads standard input
+    path: PathBuf,
+    /// The Python to run; the value of its last expression is printed too
+    #[arg(short, long, allow_hyphen_values = true)]
+    code: String,
+    /// The file's encoding, if it is not UTF-8 and has no byte order mark
+    #[arg(long)]
+    encoding: Option<String>,
+    /// With csv, chunk_lines() repeats the header; with text, even a binary file is loaded
+    #[arg(long, ignore_case = true, default_value_t)]
+    format: Format,
+}
+
+impl Exec {
+    /// The output goes to stdout, whole. Notices, citations and errors go to stderr.
+    pub fn run(&self, session: &Session) -> Result<i32, Error> {
+        let task = Task::default();
+        let options =
+            LoadOptions { format: self.format, encoding: self.encoding.as_deref(), ..LoadOptions::new(DEFAULT_ID) };
+        let loaded = match self.path.as_os_str() == "-" {
+            true => session.load_stdin(&options, &task)?,
+            false => session.load_users_file(&self.path, &options, &task)?,
+        };
+        let context = session.context(DEFAULT_ID)?;
+        let outcome = session.exec(&context, &self.code, &task)?;
+        let unwritten = print(&outcome).err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+
+        let preloaded = session.contexts().into_iter().flat_map(|context| context.take_untold());
+        for notice in preloaded.chain(loaded.notices).chain(outcome.notices) {
+            tell(&format!("note: {notice}"));
+        }
+        for item in context.evidence.lock().items() {
+            tell(&format!("cited {}: {}", item.place(), item.snippet));
+        }
+        let failure = outcome.failure.map(|failure| failure.explanation());
+        let failure = failure.or(unwritten.map(|error| format!("error: cannot write the output: {error}")));
+        Ok(failure.map_or(0, |message| {
+            tell(&message);
+            1
+        }))
+    }
+}
+
+fn print(outcome: &Outcome) -> io::Result<()> {
+    let _ = io::stderr().write_all(outcome.stderr.as_str().as_bytes());
+    let mut out = io::stdout().lock();
+    out.write_all(outcome.stdout.as_str().as_bytes())?;
+    if let Some(value) = &outcome.value {
+        writeln!(out, "{}", value.as_str())?;
+    }
+    out.flush()
+}

@@ -1,0 +1,60 @@
+//! The `aleph` command: the server by default, and the subcommands.
+
+mod exec;
+mod serve;
+
+use std::ffi::OsString;
+use std::io::{self, Write};
+
+use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+
+use crate::config::{Flags, HostPython, Settings};
+use crate::session::{Error, Session};
+
+/// A working memory of gigabytes for language models. Without a command, it serves MCP on stdio.
+#[derive(Parser)]
+#[command(name = "aleph", bin_name = "aleph", version, args_override_self = true)]
+struct Cli {
+    #[command(subcommand)]
+    command: Option<Command>,
+    #[command(flatten)]
+    flags: Flags,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Serve MCP on standard input and output
+    Serve,
+    /// Run sandboxed Python over a file and print the output
+    Exec(exec::Exec),
+}
+
+/// Returns the exit status: 1 if the work failed, and 2 if it could not begin.
+pub fn main(arguments: Vec<OsString>, python: HostPython) -> i32 {
+    let matches = Cli::command().mut_args(|flag| flag.global(true)).try_get_matches_from(arguments);
+    let cli = match matches.and_then(|matches| Cli::from_arg_matches(&matches)) {
+        Ok(cli) => cli,
+        Err(usage) => {
+            let _ = usage.print();
+            return usage.exit_code();
+        }
+    };
+    run(&cli, python).unwrap_or_else(|error| {
+        tell(&format!("error: {error}"));
+        2
+    })
+}
+
+fn run(cli: &Cli, python: HostPython) -> Result<i32, Error> {
+    let session = Session::new(Settings::resolve(&cli.flags)?, python);
+    serve::preload(&session, &cli.flags.load)?;
+    match &cli.command {
+        None | Some(Command::Serve) => Ok(serve::run(session)),
+        Some(Command::Exec(exec)) => exec.run(&session),
+    }
+}
+
+/// Unlike `eprintln!`, this survives a closed stderr.
+fn tell(message: &str) {
+    let _ = writeln!(io::stderr(), "{message}");
+}

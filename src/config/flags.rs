@@ -1,0 +1,95 @@
+//! The command-line flags, as given. `Settings::resolve` adds the environment and the defaults.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use super::values::{self, ActionPolicy, Backend, ContextPolicy, ToolDocs, ToolGroup, WorkspaceMode};
+
+const SERVER: &str = "Server";
+const FILES: &str = "Files";
+const RESERVED: &str = "Accepted, but used by no tool of this release";
+
+#[derive(clap::Args, Debug, Default)]
+pub struct Flags {
+    /// Time limit of one cell or search [default: 30]
+    #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
+    pub timeout: Option<Duration>,
+    /// Memory of one sandbox process, mapped text not counted [default: half of the RAM]
+    #[arg(long, value_name = "BYTES", value_parser = values::memory)]
+    pub max_memory: Option<u64>,
+    /// Largest text that is loaded [default: 16GB]
+    #[arg(long, value_name = "BYTES", value_parser = values::bytes)]
+    pub max_file_size: Option<u64>,
+    /// Lift the Python checks on cells; the kernel's stay
+    #[arg(long, short = 'U')]
+    pub unrestricted: bool,
+    /// Read variables from this file; the real environment wins
+    #[arg(long, value_name = "PATH")]
+    pub env_file: Option<PathBuf>,
+
+    /// Load a file at start, without --enable-actions; may be repeated
+    #[arg(long, value_name = "[ID=]PATH", help_heading = SERVER)]
+    pub load: Vec<String>,
+    /// Longest reply; longer output is kept as a context [default: 10000]
+    #[arg(long, value_name = "CHARS", value_parser = values::reply_chars, help_heading = SERVER)]
+    pub max_output: Option<usize>,
+    /// Detail of the tool descriptions [default: concise]
+    #[arg(long, ignore_case = true, help_heading = SERVER)]
+    pub tool_docs: Option<ToolDocs>,
+    /// With isolated, get_variable refuses ctx [default: trusted]
+    #[arg(long, ignore_case = true, help_heading = SERVER)]
+    pub context_policy: Option<ContextPolicy>,
+
+    /// Let the model load files
+    #[arg(long, help_heading = FILES)]
+    pub enable_actions: bool,
+    /// Folder that paths are relative to [default: the nearest git repository]
+    #[arg(long, value_name = "PATH", help_heading = FILES)]
+    pub workspace_root: Option<PathBuf>,
+    /// Where paths may lead: inside the root, into any git repository, or anywhere [default: fixed]
+    #[arg(long, ignore_case = true, help_heading = FILES)]
+    pub workspace_mode: Option<WorkspaceMode>,
+    /// Make every action need confirm=true
+    #[arg(long, help_heading = FILES)]
+    pub require_confirmation: bool,
+    /// Whether actions may write and run programs [default: read-write]
+    #[arg(long, ignore_case = true, help_heading = FILES)]
+    pub action_policy: Option<ActionPolicy>,
+
+    /// More tool groups to list
+    #[arg(long, value_name = "GROUPS", value_delimiter = ',', ignore_case = true, help_heading = RESERVED)]
+    pub tools: Vec<ToolGroup>,
+    /// Largest file for read_file [default: --max-file-size if given, else 1000000]
+    #[arg(long, value_name = "BYTES", value_parser = values::bytes, help_heading = RESERVED)]
+    pub max_read_bytes: Option<u64>,
+    /// Largest content for write_file [default: 1000000]
+    #[arg(long, value_name = "BYTES", value_parser = values::bytes, help_heading = RESERVED)]
+    pub max_write_bytes: Option<u64>,
+    /// A path that commands may also read
+    #[arg(long, value_name = "PATH", help_heading = RESERVED)]
+    pub allow_read: Vec<String>,
+    /// A path that commands may also write
+    #[arg(long, value_name = "PATH", help_heading = RESERVED)]
+    pub allow_write: Vec<String>,
+    /// A variable that commands may see
+    #[arg(long, value_name = "NAME", help_heading = RESERVED)]
+    pub pass_env: Vec<String>,
+    /// Keep commands off the network
+    #[arg(long, help_heading = RESERVED)]
+    pub deny_network: bool,
+    /// Keep no work between starts
+    #[arg(long, help_heading = RESERVED)]
+    pub no_autosave: bool,
+    /// Who answers sub-queries [default: auto]
+    #[arg(long, value_name = "BACKEND", ignore_case = true, help_heading = RESERVED)]
+    pub sub_query_backend: Option<Backend>,
+    /// Time limit of one sub-query
+    #[arg(long, value_name = "SECONDS", value_parser = values::seconds, help_heading = RESERVED)]
+    pub sub_query_timeout: Option<Duration>,
+    /// Let a CLI sub-agent read the live contexts [default: false]
+    #[arg(long, value_name = "BOOL", value_parser = values::boolean, help_heading = RESERVED)]
+    pub sub_query_share_session: Option<bool>,
+    /// Model calls over the server's life [default: 1000]
+    #[arg(long, value_name = "COUNT", value_parser = values::count, help_heading = RESERVED)]
+    pub max_sub_queries: Option<usize>,
+}

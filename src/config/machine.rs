@@ -1,0 +1,51 @@
+//! Facts about the machine that settings default to.
+
+use std::path::{Path, PathBuf};
+
+use super::env::Env;
+
+/// The CPython that Aleph is installed in, which also runs the workers.
+#[derive(Clone, Debug)]
+pub struct HostPython {
+    pub executable: PathBuf,
+    /// The folder of the `aleph` package.
+    pub package: PathBuf,
+    pub site_packages: Vec<PathBuf>,
+    /// The standard library, and the shared libraries that came with the interpreter.
+    pub libraries: Vec<PathBuf>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Folders {
+    pub home: Option<PathBuf>,
+    /// Where large snapshots may go, best first.
+    pub snapshots: Vec<PathBuf>,
+}
+
+impl Folders {
+    pub fn find(env: &Env) -> Self {
+        let home = env.path("HOME");
+        let usual = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
+        let cache = env.path("XDG_CACHE_HOME").filter(|path| path.is_absolute());
+        let cache = cache.or_else(|| Some(home.as_ref()?.join(usual)));
+        let snapshots = cache.map(|cache| cache.join("aleph")).into_iter().chain([std::env::temp_dir()]);
+        Self { snapshots: snapshots.collect(), home }
+    }
+
+    /// Expands a leading `~`, which no shell has done for a path from a client.
+    pub fn expand(&self, path: &Path) -> PathBuf {
+        match (path.strip_prefix("~"), &self.home) {
+            (Ok(rest), Some(home)) => home.join(rest),
+            _ => path.to_owned(),
+        }
+    }
+}
+
+/// The RAM, or the container's share of it.
+pub fn memory() -> u64 {
+    // SAFETY: sysconf only reads a system value.
+    let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
+    let installed = u64::try_from(pages).map_or(u64::MAX, |pages| pages * rustix::param::page_size() as u64);
+    let share = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok();
+    share.and_then(|text| text.trim().parse().ok()).map_or(installed, |share: u64| share.min(installed))
+}

@@ -1,0 +1,151 @@
+//! What a sandbox process may do, as data, and the kernel features that enforce it.
+//!
+//! A process applies its `Policy` to itself, once, before it starts a thread. The `Protection` that
+//! comes back is what a probe then saw, not what was asked for.
+
+#[cfg(target_os = "linux")]
+mod landlock;
+#[cfg(any(target_os = "macos", test))]
+mod seatbelt;
+#[cfg(target_os = "linux")]
+mod seccomp;
+
+use std::path::{Path, PathBuf};
+use std::{fmt, fs, io};
+
+use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+use serde::{Deserialize, Serialize};
+
+/// What native extensions and `zoneinfo` read, wherever Python is installed.
+const SYSTEM_PATHS: &[&str] = &[
+    "/lib",
+    "/lib64",
+    "/usr/lib",
+    "/usr/lib64",
+    "/usr/local/lib",
+    "/etc/ld.so.cache",
+    "/etc/localtime",
+    "/usr/share/zoneinfo",
+    "/var/db/timezone",
+    "/System/Library",
+];
+
+/// Read these paths and use this much memory. Nothing else is allowed.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Policy {
+    pub readable: Vec<PathBuf>,
+    pub max_memory: u64,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Protection {
+    /// Files outside the policy cannot be read.
+    pub reads: bool,
+    /// Nothing can be written, connected to or started.
+    pub effects: bool,
+}
+
+impl Policy {
+    /// Grants `libraries` and the system's own, but never a folder that holds a `private` one.
+    pub fn new(libraries: impl Iterator<Item = PathBuf>, private: &[PathBuf], max_memory: u64) -> Self {
+        let private: Vec<PathBuf> = private.iter().filter_map(|path| path.canonicalize().ok()).collect();
+        let mut readable = Vec::new();
+        for path in libraries.chain(SYSTEM_PATHS.iter().map(PathBuf::from)) {
+            grant_around(&path, &private, &mut readable);
+        }
+        Self { readable, max_memory }
+    }
+
+    /// Confines this process and its future children, for good.
+    pub fn apply(&self) -> io::Result<Protection> {
+        lower_limit(Resource::Core, 0)?;
+        self.apply_platform()?;
+        let protection = Protection::probe();
+        if protection.effects {
+            Ok(protection)
+        } else {
+            Err(io::Error::other("the kernel accepted the sandbox's rules but does not enforce them"))
+        }
+    }
+
+    #[cfg(target_os = "linux")]
+    fn apply_platform(&self) -> io::Result<()> {
+        // When the machine runs out of memory, a worker is the process that can be replaced.
+        let _ = fs::write("/proc/self/oom_score_adj", "1000");
+        lower_limit(Resource::Data, self.max_memory)?;
+        landlock::restrict(&self.readable).map_err(io::Error::other)?;
+        seccomp::restrict().map_err(io::Error::other)
+    }
+
+    #[cfg(target_os = "macos")]
+    fn apply_platform(&self) -> io::Result<()> {
+        seatbelt::restrict(self)
+    }
+}
+
+fn grant_around(path: &Path, private: &[PathBuf], readable: &mut Vec<PathBuf>) {
+    let Ok(path) = path.canonicalize() else { return };
+    if private.contains(&path) || readable.contains(&path) {
+        return;
+    }
+    if !private.iter().any(|secret| secret.starts_with(&path)) {
+        return readable.push(path);
+    }
+    for entry in fs::read_dir(&path).into_iter().flatten().flatten() {
+        // A link may lead into the private folder, and what it rightly leads to has its own grant.
+        if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
+            grant_around(&entry.path(), private, readable);
+        }
+    }
+}
+
+fn lower_limit(resource: Resource, limit: u64) -> io::Result<()> {
+    let limit = Some(getrlimit(resource).maximum.map_or(limit, |maximum| maximum.min(limit)));
+    Ok(setrlimit(resource, Rlimit { current: limit, maximum: limit })?)
+}
+
+impl Protection {
+    fn probe() -> Self {
+        let denied =
+            |attempt: io::Result<fs::File>| attempt.is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
+        Self {
+            reads: denied(fs::File::open("/")),
+            effects: denied(fs::OpenOptions::new().write(true).open("/dev/null")),
+        }
+    }
+}
+
+impl fmt::Display for Protection {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        out.write_str(match (cfg!(target_os = "macos"), self.reads) {
+            (true, true) => "Seatbelt; no memory limit",
+            (true, false) => "Seatbelt, which does not stop reading files; no memory limit",
+            (false, true) => "Landlock, seccomp and a memory limit",
+            (false, false) => {
+                "seccomp and a memory limit; this kernel has no Landlock, so only the Python checks stop reading files"
+            }
+        })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_library_folder_that_holds_the_workspace_is_granted_around_it() {
+        let scratch = tempfile::tempdir().unwrap();
+        let library = scratch.path().canonicalize().unwrap();
+        let workspace = library.join("apps/mine");
+        for folder in [&workspace.join("data"), &library.join("apps/other"), &library.join("numpy")] {
+            fs::create_dir_all(folder).unwrap();
+        }
+        std::os::unix::fs::symlink(workspace.join("data"), library.join("link")).unwrap();
+
+        let policy = Policy::new([library.clone()].into_iter(), &[workspace], 1);
+
+        let mut granted: Vec<_> = policy.readable.iter().filter(|path| path.starts_with(&library)).collect();
+        granted.sort();
+        assert_eq!(granted, [&library.join("apps/other"), &library.join("numpy")]);
+    }
+}

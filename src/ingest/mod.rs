@@ -1,0 +1,151 @@
+//! From the bytes of a file or a stream to a `Text`.
+
+mod decode;
+
+use std::io::{self, Read};
+use std::path::Path;
+use std::sync::mpsc::sync_channel;
+use std::thread;
+
+use decode::Decoder;
+use encoding_rs::Encoding;
+
+use crate::config::values::Format;
+use crate::task::Task;
+use crate::text::{Store, Text};
+use crate::wording::size;
+
+#[derive(Debug, thiserror::Error)]
+pub enum IngestError {
+    #[error("File too large to read: it is over the limit of {}, which --max-file-size raises.", size(*.0))]
+    TooLarge(u64),
+    #[error(
+        "This is {0}, and only plain text can be loaded. Convert or unpack it first, \
+         or pass format=\"text\" to load it as it is."
+    )]
+    NotText(&'static str),
+    #[error("Unknown encoding '{0}'. Use a name such as utf-8, windows-1252, utf-16le or shift_jis.")]
+    UnknownEncoding(String),
+    #[error("The load was cancelled.")]
+    Cancelled,
+    #[error("The load failed: {0}.")]
+    Io(#[from] io::Error),
+}
+
+pub struct Options<'a> {
+    /// A byte order mark wins over it, and without either the text is UTF-8.
+    pub encoding: Option<&'a str>,
+    pub format: Format,
+    pub max_bytes: u64,
+    /// The size of the source, where it is known before reading.
+    pub expected_bytes: Option<u64>,
+}
+
+pub struct Ingested {
+    pub text: Text,
+    /// The first line in which bytes had to be replaced, and the encoding they were not valid in.
+    pub replaced: Option<(usize, &'static str)>,
+}
+
+/// Decodes `source` into a text whose lines end in LF.
+pub fn read(
+    source: impl Read + Send,
+    options: &Options<'_>,
+    store: &Store,
+    task: &Task,
+) -> Result<Ingested, IngestError> {
+    if options.expected_bytes.is_some_and(|bytes| bytes > options.max_bytes) {
+        return Err(IngestError::TooLarge(options.max_bytes));
+    }
+    let label = options.encoding.unwrap_or("utf-8");
+    let encoding = Encoding::for_label_no_replacement(label.as_bytes());
+    let encoding = encoding.ok_or_else(|| IngestError::UnknownEncoding(label.to_owned()))?;
+    let mut decoder = Decoder::new(source, encoding, options.max_bytes);
+    let mut builder = store.builder();
+
+    // One thread reads and decodes while this one indexes and writes.
+    thread::scope(|scope| {
+        let (chunks, decoded) = sync_channel(4);
+        thread::Builder::new().spawn_scoped(scope, || {
+            let chunks = chunks;
+            decoder.by_ref().all(|chunk| chunks.send(chunk).is_ok())
+        })?;
+        for chunk in decoded {
+            let chunk: String = chunk?;
+            if builder.len() == 0 && !matches!(options.format, Format::Text | Format::Binary) {
+                refuse_binary(&chunk)?;
+            }
+            if task.is_cancelled() {
+                return Err(IngestError::Cancelled);
+            }
+            builder.push(&chunk)?;
+            task.report(format!("loaded {}", size(builder.len() as u64)));
+        }
+        Ok(())
+    })?;
+
+    let mut text = builder.finish()?;
+    if text.line_start(1) == text.len() && !text.as_str().ends_with('\n') && text.as_str().contains('\r') {
+        text = store.join(text.as_str().split('\r').flat_map(|line| ["\n", line]).skip(1))?;
+    }
+    let replaced = decoder.first_replacement().map(|byte| (text.line_at(byte), decoder.encoding().name()));
+    Ok(Ingested { text, replaced })
+}
+
+fn refuse_binary(start: &str) -> Result<(), IngestError> {
+    if start.starts_with("%PDF-") {
+        return Err(IngestError::NotText("a PDF"));
+    }
+    if start.bytes().take(8192).any(|byte| byte == 0) {
+        return Err(IngestError::NotText(
+            "a binary file (it holds NUL bytes; for UTF-16 without a byte order mark, pass encoding=\"utf-16le\")",
+        ));
+    }
+    Ok(())
+}
+
+/// The format that a file's name suggests.
+pub fn format_of_path(path: &Path) -> Format {
+    match path.extension().unwrap_or_default().to_string_lossy().to_lowercase().as_str() {
+        "json" => Format::Json,
+        "jsonl" | "ndjson" => Format::Jsonl,
+        "csv" | "tsv" => Format::Csv,
+        _ => Format::Text,
+    }
+}
+
+/// JSON for a valid object or array, else text.
+pub fn format_of_content(content: &str) -> Format {
+    let is_json =
+        content.trim_start().starts_with(['{', '[']) && serde_json::from_str::<serde::de::IgnoredAny>(content).is_ok();
+    if is_json { Format::Json } else { Format::Text }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    fn ingest(bytes: &[u8]) -> Ingested {
+        let options = Options { encoding: None, format: Format::Text, max_bytes: 1 << 20, expected_bytes: None };
+        read(bytes, &options, &Store([std::env::temp_dir()].into()), &Task::default()).unwrap()
+    }
+
+    proptest! {
+        #[test]
+        fn chunk_edges_change_nothing(content in "[aé😀\r\n]{0,60}", is_utf16: bool) {
+            let utf16 = format!("\u{feff}{content}").encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>();
+            let ingested = ingest(if is_utf16 { &utf16 } else { content.as_bytes() });
+            let line_end = if content.contains('\n') { "\r\n" } else { "\r" };
+            prop_assert_eq!(ingested.text.as_str(), content.replace(line_end, "\n"));
+            prop_assert!(ingested.replaced.is_none());
+        }
+
+        #[test]
+        fn the_first_bad_line_is_named(before in "[a\u{fffd}]{0,5}(\r\n[a\u{fffd}]{0,5}){0,9}") {
+            let ingested = ingest(&[before.as_bytes(), b"\xff\r\n\xff"].concat());
+            prop_assert_eq!(ingested.replaced, Some((before.matches('\n').count(), "UTF-8")));
+        }
+    }
+}

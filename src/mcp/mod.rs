@@ -1,0 +1,116 @@
+//! The MCP server: a thin adapter from tool calls to a `Session`.
+
+mod params;
+mod reply;
+mod stdio;
+mod tools;
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use rmcp::model::{
+    CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, Implementation, ListResourceTemplatesResult,
+    ListResourcesResult, ListToolsResult, PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities,
+    ServerConfig,
+};
+use rmcp::service::RequestContext;
+use rmcp::{ErrorData, RoleServer, ServerHandler};
+pub use stdio::serve;
+
+use crate::session::Session;
+use crate::task::Task;
+use crate::wording::listed;
+
+const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
+
+const INSTRUCTIONS: &str = "\
+Aleph holds data that is too large for your window. Load it as a context, then work on it there:
+1. search_context gives exact totals and line numbers; peek_context shows a range.
+2. exec_python counts, groups and extracts. Print conclusions, not data. Variables persist.
+3. finalize with verbatim quotes as citations; each is checked against the context.";
+
+struct Server {
+    session: Arc<Session>,
+    instructions: String,
+}
+
+impl Server {
+    fn new(session: Session) -> Self {
+        let ids: Vec<String> = session.contexts().iter().map(|context| context.id.clone()).collect();
+        let loaded = if ids.is_empty() { String::new() } else { format!("\nAlready loaded: {}.", listed(&ids)) };
+        Self { session: Arc::new(session), instructions: format!("{INSTRUCTIONS}{loaded}") }
+    }
+}
+
+impl ServerHandler for Server {
+    fn get_info(&self) -> ServerConfig {
+        ServerConfig::new(ServerCapabilities::builder().enable_tools().build())
+            .with_server_info(Implementation::new("aleph-local", env!("CARGO_PKG_VERSION")))
+            .with_instructions(&self.instructions)
+    }
+
+    async fn list_tools(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListToolsResult, ErrorData> {
+        Ok(ListToolsResult::with_all_items(tools::list(self.session.settings().tool_docs)))
+    }
+
+    // Some clients ask for resources whatever the capabilities say, and take an error for a fault.
+    async fn list_resources(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourcesResult, ErrorData> {
+        Ok(ListResourcesResult::default())
+    }
+
+    async fn list_resource_templates(
+        &self,
+        _: Option<PaginatedRequestParams>,
+        _: RequestContext<RoleServer>,
+    ) -> Result<ListResourceTemplatesResult, ErrorData> {
+        Ok(ListResourceTemplatesResult::default())
+    }
+
+    async fn call_tool(
+        &self,
+        request: CallToolRequestParams,
+        context: RequestContext<RoleServer>,
+    ) -> Result<CallToolResponse, ErrorData> {
+        let task = CancelOnDrop(Arc::new(Task::default()));
+        let (session, handle) = (self.session.clone(), task.0.clone());
+        let call = move || tools::call(&session, &request.name, request.arguments.unwrap_or_default(), &handle);
+        let (text, is_error) = tokio::select! {
+            finished = tokio::task::spawn_blocking(call) => finished.unwrap_or_else(|_| {
+                ("Error: Aleph hit a bug in this call. The contexts are intact; try another way.".into(), true)
+            }),
+            () = context.ct.cancelled() => ("Error: The call was cancelled.".into(), true),
+            never = report_progress(&context, &task.0) => match never {},
+        };
+        let content = vec![ContentBlock::text(text)];
+        Ok(if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }.into())
+    }
+}
+
+struct CancelOnDrop(Arc<Task>);
+
+impl Drop for CancelOnDrop {
+    fn drop(&mut self) {
+        self.0.cancel();
+    }
+}
+
+/// Progress has to rise and few calls know their total, so it is the seconds spent.
+async fn report_progress(context: &RequestContext<RoleServer>, task: &Task) -> std::convert::Infallible {
+    let Some(token) = context.meta.get_progress_token() else { return std::future::pending().await };
+    let started = Instant::now();
+    loop {
+        tokio::time::sleep(PROGRESS_INTERVAL).await;
+        let seconds = started.elapsed().as_secs();
+        let message = task.status().unwrap_or_else(|| format!("running for {seconds} s"));
+        let progress = ProgressNotificationParam::new(token.clone(), seconds as f64).with_message(message);
+        let _ = context.peer.notify_progress(progress).await;
+    }
+}

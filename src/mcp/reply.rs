@@ -1,0 +1,124 @@
+//! A tool's reply, and how it is made to fit `--max-output` without losing anything.
+
+use std::sync::Arc;
+
+use serde_json::{Value, json};
+
+use crate::session::Session;
+use crate::text::{Text, prefix, suffix};
+use crate::wording::{clipped, grouped};
+
+pub struct Reply {
+    body: Body,
+    /// They follow the body, and stay whole when it is cut.
+    pub notices: Vec<String>,
+    pub is_error: bool,
+}
+
+enum Body {
+    Text(Arc<Text>),
+    Json(Value),
+}
+
+impl Reply {
+    pub fn text(text: impl Into<String>) -> Self {
+        Self::of(Arc::new(Text::new(text.into())))
+    }
+
+    pub fn of(text: Arc<Text>) -> Self {
+        Self { body: Body::Text(text), notices: Vec::new(), is_error: false }
+    }
+
+    /// `object` must be a JSON object.
+    pub fn json(object: Value) -> Self {
+        Self { body: Body::Json(object), notices: Vec::new(), is_error: false }
+    }
+
+    pub fn error(message: &str, as_json: bool) -> Self {
+        let reply =
+            if as_json { Self::json(json!({"error": message})) } else { Self::text(format!("Error: {message}")) };
+        Self { is_error: true, ..reply }
+    }
+
+    pub fn with_notices(mut self, notices: Vec<String>) -> Self {
+        self.notices.extend(notices);
+        self
+    }
+
+    /// At most `--max-output` characters. What does not fit is kept as a context.
+    pub fn render(self, session: &Session) -> String {
+        let cap = session.settings().max_output;
+        match self.body {
+            Body::Text(text) => render_text(text, &self.notices, cap, session),
+            Body::Json(mut object) => {
+                if !self.notices.is_empty() {
+                    object["notices"] = self.notices.into();
+                }
+                render_json(Arc::new(Text::new(object.to_string())), cap, session)
+            }
+        }
+    }
+}
+
+/// The characters that `notices` add to a reply, at most.
+pub fn room_for(notices: &[String]) -> usize {
+    notices.iter().map(|notice| notice.chars().count() + 3).sum()
+}
+
+fn render_text(mut text: Arc<Text>, notices: &[String], cap: usize, session: &Session) -> String {
+    let mut trailer: String = notices.iter().map(|notice| format!("\n[{notice}]")).collect();
+    if text.is_empty() || text.as_str().ends_with('\n') {
+        trailer = trailer.trim_start().to_owned();
+    }
+    if text.char_count() + trailer.chars().count() <= cap {
+        return text.as_str().to_owned() + &trailer;
+    }
+    if room_for(notices) > cap / 3 {
+        let joined = session.store().join([text.as_str(), &trailer]);
+        (text, trailer) = (joined.map_or(text, Arc::new), String::new());
+    }
+    let size = grouped(text.char_count());
+    let note = match session.keep_output(text.clone()) {
+        Ok(id) => format!("\n[… TRUNCATED: all {size} characters are in context '{id}' …]\n"),
+        Err(error) => format!("\n[… TRUNCATED from {size} characters, which could not be kept: {error} …]\n"),
+    };
+    let note = clipped(&note, cap / 2);
+    let room = cap - note.chars().count() - trailer.chars().count();
+    let (head, tail) = head_and_tail(text.as_str(), room);
+    [head, &note, tail, &trailer].concat()
+}
+
+/// The two ends of `text` in `room` characters, cut between lines where little is lost by it.
+pub fn head_and_tail(text: &str, room: usize) -> (&str, &str) {
+    let (head, tail) = (prefix(text, room - room / 2), suffix(text, room / 2));
+    let whole_head = head.rsplit_once('\n').map(|(lines, _)| lines).filter(|lines| lines.len() > head.len() * 3 / 4);
+    let whole_tail = tail.split_once('\n').map(|(_, lines)| lines).filter(|lines| lines.len() > tail.len() * 3 / 4);
+    (whole_head.unwrap_or(head), whole_tail.unwrap_or(tail))
+}
+
+/// Cut JSON would not parse, so its ends go inside a small object.
+fn render_json(text: Arc<Text>, cap: usize, session: &Session) -> String {
+    if text.char_count() <= cap {
+        return text.as_str().to_owned();
+    }
+    let id = session.keep_output(text.clone()).ok();
+    let wrap = |room: usize| {
+        let (head, tail) = head_and_tail(text.as_str(), room);
+        json!({"truncated": true, "original_chars": text.char_count(), "context_id": id, "head": head, "tail": tail})
+            .to_string()
+    };
+    shrink_to(cap, wrap)
+}
+
+/// The first of ever smaller renderings that has at most `cap` characters, or else the smallest.
+pub fn shrink_to(cap: usize, render: impl Fn(usize) -> String) -> String {
+    let mut room = cap;
+    loop {
+        let rendered = render(room);
+        let length = rendered.chars().count();
+        if length <= cap || room == 0 {
+            return rendered;
+        }
+        room = ((room as f64 * cap as f64 / length as f64 * 0.97) as usize).min(room - 1);
+    }
+}

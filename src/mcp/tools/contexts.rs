@@ -1,0 +1,147 @@
+//! Loading, listing and unloading contexts.
+
+use std::path::Path;
+
+use serde_json::{Value, json};
+
+use super::{Call, Effect, Param, Reply, Tool, context_id};
+use crate::config::values::{self, Format};
+use crate::session::{Context, Error, LoadOptions, Loaded, Snapshot};
+use crate::wording::{counted, grouped};
+
+pub fn load_file() -> Tool {
+    Tool {
+        name: "load_file",
+        summary: "Load a text file of any size into a context, outside your window. Needs --enable-actions.",
+        detail: "A relative path starts at the workspace root. The context is a snapshot, with CRLF turned into LF. \
+                 Loading the same file again keeps the variables; other data under the same id starts afresh.",
+        effect: Effect::Changes,
+        params: vec![
+            Param::text("path").required(),
+            context_id(),
+            format(),
+            Param::text("encoding").about("If not UTF-8 and without a BOM, e.g. windows-1252"),
+            line_number_base(),
+            Param::flag("confirm"),
+        ],
+        answer: |call| {
+            let (path, confirmed) = (Path::new(call.args.text("path")), call.args.flag("confirm"));
+            Ok(loaded(call, call.session.load_file(path, confirmed, &options(call)?, call.task)?))
+        },
+    }
+}
+
+pub fn load_context() -> Tool {
+    Tool {
+        name: "load_context",
+        summary: "Store the given text as a context.",
+        detail: "The text is kept exactly as given. It replaces a context of the same id.",
+        effect: Effect::Changes,
+        params: vec![
+            Param::text("content"),
+            context_id(),
+            format(),
+            line_number_base(),
+            Param::text("context").about("Another name for content").minor(),
+        ],
+        answer: |call| {
+            let content = call.args.maybe_text("content").or(call.args.maybe_text("context"));
+            let content =
+                content.ok_or_else(|| Error::Refused("content is required. For a file, use load_file.".into()))?;
+            Ok(loaded(call, call.session.load_text(content, &options(call)?)?))
+        },
+    }
+}
+
+fn format() -> Param {
+    Param::setting::<Format>("format").or("auto")
+}
+
+fn line_number_base() -> Param {
+    Param::between("line_number_base", 0, 1).or(1)
+}
+
+fn options<'a>(call: &'a Call<'_>) -> Result<LoadOptions<'a>, Error> {
+    Ok(LoadOptions {
+        id: call.context_id(),
+        format: call.args.setting("format", values::choice)?.unwrap_or_default(),
+        base: call.args.count("line_number_base"),
+        encoding: call.args.maybe_text("encoding"),
+    })
+}
+
+fn loaded(call: &Call<'_>, Loaded { snapshot, notices }: Loaded) -> Reply {
+    let (id, size, base) = (call.context_id(), size(&snapshot), snapshot.base);
+    let tokens = grouped(snapshot.text.char_count() / 4);
+    Reply::text(format!("Context loaded '{id}': {size}, ~{tokens} tokens (line numbers {base}-based)."))
+        .with_notices(notices)
+}
+
+pub fn size(snapshot: &Snapshot) -> String {
+    format!("{}, {}", counted(snapshot.text.char_count(), "char"), counted(snapshot.text.line_count(), "line"))
+}
+
+pub fn list_contexts() -> Tool {
+    Tool {
+        name: "list_contexts",
+        summary: "List the contexts and their sizes.",
+        detail: "Contexts named output-N hold the whole of recent replies that were cut.",
+        effect: Effect::Reads,
+        params: vec![Param::choice("output", &["json", "markdown", "object"])],
+        answer: |call| {
+            let contexts = call.session.contexts();
+            let stale = contexts.iter().filter_map(|context| context.stale_notice()).collect();
+            let reply = if call.wants_json() {
+                let items: Vec<Value> = contexts.iter().map(|context| item(context)).collect();
+                Reply::json(json!({"count": items.len(), "items": items}))
+            } else {
+                let rows = contexts.iter().map(|context| format!("\n- {}", row(context)));
+                Reply::text(counted(contexts.len(), "context") + &rows.collect::<String>())
+            };
+            Ok(reply.with_notices(stale))
+        },
+    }
+}
+
+pub fn row(context: &Context) -> String {
+    let snapshot = context.snapshot();
+    let from = snapshot.source.as_ref().map_or(String::new(), |source| format!(", from {}", source.shown));
+    format!("'{}': {}{from}", context.id, size(&snapshot))
+}
+
+fn item(context: &Context) -> Value {
+    let snapshot = context.snapshot();
+    let (binding, summary) = binding(&snapshot);
+    json!({
+        "id": context.id,
+        "chars": snapshot.text.char_count(),
+        "lines": snapshot.text.line_count(),
+        "iterations": context.calls(),
+        "evidence": context.evidence.lock().items().len(),
+        "workspace_binding": binding,
+        "workspace_binding_summary": summary,
+    })
+}
+
+/// The file that a context came from, in full and in short.
+pub fn binding(snapshot: &Snapshot) -> (Value, Value) {
+    snapshot.source.as_ref().map_or((Value::Null, Value::Null), |source| {
+        let (path, shown) = (source.path.to_string_lossy(), &source.shown);
+        let full = json!({"kind": "file", "path": path, "display_path": shown, "size_bytes": source.stamp.bytes});
+        (full, format!("file:{shown}").into())
+    })
+}
+
+pub fn unload_context() -> Tool {
+    Tool {
+        name: "unload_context",
+        summary: "Drop a context, with its variables and evidence.",
+        detail: "A cell that is running on it is cancelled. The file that it came from is not touched.",
+        effect: Effect::Discards,
+        params: vec![context_id()],
+        answer: |call| {
+            call.session.unload(call.context_id())?;
+            Ok(Reply::text(format!("Context '{}' unloaded.", call.context_id())))
+        },
+    }
+}

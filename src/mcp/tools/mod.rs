@@ -1,0 +1,133 @@
+//! The table of tools. Each is declared next to the function that answers it.
+
+mod cells;
+mod contexts;
+mod evidence;
+mod peek;
+mod search;
+mod status;
+
+use std::sync::{Arc, LazyLock};
+
+use rmcp::model::ToolAnnotations;
+use serde_json::{Map, Value};
+
+use super::params::{self, Args, Param};
+use super::reply::{Reply, room_for};
+use crate::config::values::ToolDocs;
+use crate::session::{Context, DEFAULT_ID, Error, Session};
+use crate::task::Task;
+use crate::wording::clipped;
+
+static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
+    vec![
+        contexts::load_file(),
+        contexts::load_context(),
+        contexts::list_contexts(),
+        contexts::unload_context(),
+        search::search_context(),
+        peek::peek_context(),
+        cells::exec_python(),
+        cells::get_variable(),
+        evidence::get_evidence(),
+        evidence::finalize(),
+        status::get_status(),
+        status::configure(),
+    ]
+});
+
+struct Tool {
+    name: &'static str,
+    summary: &'static str,
+    /// Added with `--tool-docs full`.
+    detail: &'static str,
+    effect: Effect,
+    params: Vec<Param>,
+    answer: fn(&Call<'_>) -> Result<Reply, Error>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Effect {
+    Reads,
+    /// Changes what Aleph holds, and nothing outside it.
+    Changes,
+    Discards,
+}
+
+struct Call<'a> {
+    session: &'a Session,
+    args: Args,
+    task: &'a Task,
+    /// Added to the reply, whatever it is.
+    notices: std::cell::RefCell<Vec<String>>,
+}
+
+impl Call<'_> {
+    fn context_id(&self) -> &str {
+        self.args.maybe_text("context_id").unwrap_or(DEFAULT_ID)
+    }
+
+    /// The context that the call is about. The reply will say if its file has changed.
+    fn context(&self) -> Result<Arc<Context>, Error> {
+        let context = self.session.context(self.context_id())?;
+        self.notices.borrow_mut().extend(context.take_untold().into_iter().chain(context.stale_notice()));
+        Ok(context)
+    }
+
+    fn wants_json(&self) -> bool {
+        is_json(self.args.text("output"))
+    }
+
+    /// The characters left for the body of the reply.
+    fn room(&self) -> usize {
+        const JSON_KEY: usize = r#","notices":[]"#.len();
+        let notices = self.notices.borrow();
+        self.session.settings().max_output.saturating_sub(room_for(&notices) + JSON_KEY * notices.len())
+    }
+}
+
+fn is_json(output: &str) -> bool {
+    ["json", "object"].iter().any(|name| name.eq_ignore_ascii_case(output))
+}
+
+fn context_id() -> Param {
+    Param::text("context_id").or(DEFAULT_ID)
+}
+
+fn output() -> Param {
+    Param::choice("output", &["markdown", "json", "object"])
+}
+
+pub fn list(docs: ToolDocs) -> Vec<rmcp::model::Tool> {
+    let is_full = docs == ToolDocs::Full;
+    let describe = |tool: &Tool| {
+        let description = if is_full { format!("{}\n\n{}", tool.summary, tool.detail) } else { tool.summary.into() };
+        let annotations = match tool.effect {
+            Effect::Reads => ToolAnnotations::new().read_only(true),
+            effect => ToolAnnotations::new().destructive(effect == Effect::Discards),
+        };
+        rmcp::model::Tool::new(tool.name, description, params::schema(&tool.params, is_full))
+            .with_annotations(annotations.open_world(false))
+    };
+    TOOLS.iter().map(describe).collect()
+}
+
+/// The text of the reply, and whether it is an error.
+pub fn call(session: &Session, name: &str, given: Map<String, Value>, task: &Task) -> (String, bool) {
+    let asks_for_json = given.get("output").and_then(Value::as_str).is_some_and(is_json);
+    let tool = TOOLS.iter().find(|tool| tool.name == name).ok_or_else(|| {
+        let names: Vec<&str> = TOOLS.iter().map(|tool| tool.name).collect();
+        format!("Unknown tool '{}'. The tools are: {}.", clipped(name, 60), names.join(", "))
+    });
+    let reply = match tool.and_then(|tool| Ok((tool, Args::read(&tool.params, given)?))) {
+        Err(mistake) => Reply::error(&mistake, asks_for_json),
+        Ok((tool, args)) => {
+            let call = Call { session, args, task, notices: Default::default() };
+            let reply =
+                (tool.answer)(&call).unwrap_or_else(|error| Reply::error(&error.to_string(), call.wants_json()));
+            reply.with_notices(call.notices.take())
+        }
+    };
+    let is_error = reply.is_error;
+    (reply.render(session), is_error)
+}

@@ -1,0 +1,74 @@
+//! Showing a range of a context.
+
+use std::ops::Range;
+
+use super::{Call, Effect, Param, Reply, Tool, context_id};
+use crate::mcp::reply::{head_and_tail, shrink_to};
+use crate::session::{Error, Snapshot, Unit};
+use crate::text::lines;
+use crate::wording::grouped;
+
+pub fn peek_context() -> Tool {
+    Tool {
+        name: "peek_context",
+        summary: "Show part of a context: a Python slice of characters, or with unit=lines the numbered lines from \
+                  start to end, both included. Negative values count from the end.",
+        detail: "A range that is too long for one reply is shown by its two ends, with the way to continue.",
+        effect: Effect::Reads,
+        params: vec![
+            Param::integer("start").or(0),
+            Param::integer("end"),
+            Param::choice("unit", &["chars", "lines"]),
+            context_id(),
+            Param::flag("record_evidence"),
+        ],
+        answer,
+    }
+}
+
+fn answer(call: &Call<'_>) -> Result<Reply, Error> {
+    let unit = if call.args.text("unit") == "lines" { Unit::Lines } else { Unit::Chars };
+    let (start, end) = (call.args.integer("start").unwrap_or(0), call.args.integer("end"));
+    let (snapshot, bytes) = call.context()?.peek(unit, start, end, call.args.flag("record_evidence"))?;
+    let view = View { snapshot: &snapshot, unit };
+    let (room, chars) = (call.room(), view.chars(&bytes));
+    let whole = (chars <= room).then(|| view.show(bytes.clone())).filter(|whole| whole.chars().count() <= room);
+    // The rest is already in a context, so unlike other long replies this one needs no copy.
+    Ok(Reply::text(
+        whole.unwrap_or_else(|| shrink_to(room, |room| view.ends(&bytes, room.min(chars - 1), call.context_id()))),
+    ))
+}
+
+struct View<'a> {
+    snapshot: &'a Snapshot,
+    unit: Unit,
+}
+
+impl View<'_> {
+    fn chars(&self, bytes: &Range<usize>) -> usize {
+        self.snapshot.text.char_at(bytes.end) - self.snapshot.text.char_at(bytes.start)
+    }
+
+    fn show(&self, bytes: Range<usize>) -> String {
+        let Snapshot { text, base, .. } = self.snapshot;
+        match self.unit {
+            Unit::Chars => text.as_str()[bytes].to_owned(),
+            Unit::Lines => lines::shown(text, bytes, *base),
+        }
+    }
+
+    fn ends(&self, bytes: &Range<usize>, room: usize, id: &str) -> String {
+        let Snapshot { text, base, .. } = self.snapshot;
+        let (head, tail) = head_and_tail(&text.as_str()[bytes.clone()], room);
+        let cut = bytes.start + head.len()..bytes.end - tail.len();
+        let resume = match self.unit {
+            Unit::Lines if text.as_str()[cut.start..].starts_with('\n') => {
+                format!("unit=lines, start={}", text.line_at(cut.start) + 1 + base)
+            }
+            _ => format!("unit=chars, start={}", text.char_at(cut.start)),
+        };
+        let size = grouped(self.chars(bytes));
+        let note = format!("[… TRUNCATED from {size} characters; continue in context '{id}' with {resume} …]");
+        format!("{}\n{note}\n{}", self.show(bytes.start..cut.start), self.show(cut.end..bytes.end))
+    }
+}

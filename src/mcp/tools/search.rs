@@ -1,0 +1,182 @@
+//! Searching a context, with results in the style of `grep -n`.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use super::{Call, Effect, Param, Reply, Tool, context_id, output};
+use crate::session::evidence::{Item, Kind};
+use crate::session::{Context, Error, Search, Snapshot};
+use crate::text::search::{Hit, SHORT_LINE};
+use crate::text::{prefix, suffix};
+use crate::wording::{clipped, counted, grouped};
+
+pub fn search_context() -> Tool {
+    Tool {
+        name: "search_context",
+        summary: "Find the lines that match a Python regex. Gives the exact total and a page of numbered lines.",
+        detail: "Each line is matched on its own. N: marks a match and N- a neighbouring line. A long line is shown \
+                 as a window around its first match. max_results=0 only counts.",
+        effect: Effect::Reads,
+        params: vec![
+            Param::text("pattern").required(),
+            context_id(),
+            Param::flag("ignore_case"),
+            Param::flag("literal").about("The pattern is plain text"),
+            Param::count("context_lines").or(2),
+            Param::count("max_results").or(10),
+            Param::count("offset").about("Matching lines to skip"),
+            output(),
+            Param::flag("record_evidence").or(true),
+            Param::choice("evidence_mode", &["summary", "all"]).minor(),
+        ],
+        answer,
+    }
+}
+
+fn answer(call: &Call<'_>) -> Result<Reply, Error> {
+    let (context, args) = (call.context()?, &call.args);
+    let (offset, room) = (args.count("offset"), call.room());
+    // No line takes fewer than three characters of the reply.
+    let limit = args.count("max_results").min(room / 3 + 1);
+    let search = Search {
+        pattern: args.text("pattern"),
+        is_literal: args.flag("literal"),
+        ignore_case: args.flag("ignore_case"),
+        ranks: offset..offset + limit,
+    };
+    let (snapshot, page) = call.session.search(&context, &search, call.task)?;
+    let results = Results { snapshot: &snapshot, total: page.total, offset, pattern: search.pattern, room };
+    let (reply, shown) = match call.wants_json() {
+        true => results.json(&page.hits),
+        false => results.lines(&page.hits, args.count("context_lines").min(room)),
+    };
+    if args.flag("record_evidence") {
+        let recorded = if args.text("evidence_mode") == "all" { shown } else { shown.min(1) };
+        results.record(&context, &page.hits[..recorded]);
+    }
+    Ok(reply)
+}
+
+struct Results<'a> {
+    snapshot: &'a Snapshot,
+    total: usize,
+    offset: usize,
+    pattern: &'a str,
+    room: usize,
+}
+
+/// The part of a line that is shown.
+struct Window<'a> {
+    text: &'a str,
+    /// Its place in the text, if it is not the whole line.
+    cut: Option<std::ops::Range<usize>>,
+    line: std::ops::Range<usize>,
+}
+
+impl Results<'_> {
+    /// What the heading can take.
+    const HEADING_CHARS: usize = 100;
+
+    fn window(&self, line: usize, lead: usize, width: usize) -> Window<'_> {
+        let content = self.snapshot.text.as_str();
+        let line = self.snapshot.text.line_span(line..line + 1);
+        let whole = &content[line.clone()];
+        if prefix(whole, width).len() == whole.len() {
+            return Window { text: whole, cut: None, line };
+        }
+        let lead = whole.floor_char_boundary(lead);
+        let start = lead - suffix(&whole[..lead], width / 4).len();
+        let text = prefix(&whole[start..], width * 3 / 4);
+        Window { text, cut: Some(line.start + start..line.start + start + text.len()), line }
+    }
+
+    fn next_offset(&self, shown: usize) -> Option<usize> {
+        Some(self.offset + shown).filter(|&next| next < self.total)
+    }
+
+    /// As many hits as fit, and how many that is.
+    fn json(&self, hits: &[Hit]) -> (Reply, usize) {
+        let mut used = Self::HEADING_CHARS;
+        let mut matches: Vec<Value> = Vec::new();
+        for hit in hits {
+            let window = self.window(hit.line, hit.lead, SHORT_LINE);
+            let mut found = json!({"line": hit.line + self.snapshot.base, "text": window.text});
+            if let Some(cut) = window.cut {
+                found["truncated"] = true.into();
+                found["start"] = self.snapshot.text.char_at(cut.start).into();
+            }
+            used += found.to_string().chars().count() + 1;
+            if used > self.room && !matches.is_empty() {
+                break;
+            }
+            matches.push(found);
+        }
+        let shown = matches.len();
+        let mut object = json!({"total": self.total, "matches": matches});
+        if let Some(next) = self.next_offset(shown) {
+            object["next_offset"] = next.into();
+        }
+        (Reply::json(object), shown)
+    }
+
+    fn lines(&self, hits: &[Hit], around: usize) -> (Reply, usize) {
+        let (mut body, mut used, mut shown) = (String::new(), Self::HEADING_CHARS, 0);
+        let mut printed_to = 0;
+        for (index, hit) in hits.iter().enumerate() {
+            let first = hit.line.saturating_sub(around).max(printed_to);
+            let next_hit = hits.get(index + 1).map_or(self.snapshot.text.line_count(), |next| next.line);
+            let end = (hit.line + 1 + around).min(next_hit);
+            let mut group = String::from(if shown > 0 && around > 0 && first > printed_to { "\n--" } else { "" });
+            (first..end).for_each(|line| self.write_line(line, (line == hit.line).then_some(hit), &mut group));
+            used += group.chars().count();
+            if used > self.room && shown > 0 {
+                break;
+            }
+            (printed_to, shown) = (end, shown + 1);
+            body += &group;
+        }
+        (Reply::text(self.heading(shown) + &body), shown)
+    }
+
+    fn write_line(&self, line: usize, hit: Option<&Hit>, out: &mut String) {
+        let (mark, lead, width) = hit.map_or(('-', 0, SHORT_LINE / 2), |hit| (':', hit.lead, SHORT_LINE));
+        let window = self.window(line, lead, width);
+        let _ = write!(out, "\n{}{mark}", line + self.snapshot.base);
+        let Some(cut) = window.cut else { return out.push_str(window.text) };
+        let dots = |is_cut: bool| if is_cut { "…" } else { "" };
+        out.extend([dots(cut.start > window.line.start), window.text, dots(cut.end < window.line.end)]);
+        if hit.is_some() {
+            let chars = |byte| self.snapshot.text.char_at(byte);
+            let length = grouped(chars(window.line.end) - chars(window.line.start));
+            let _ = write!(out, " [chars {}-{}; the line has {length}]", chars(cut.start), chars(cut.end));
+        }
+    }
+
+    fn heading(&self, shown: usize) -> String {
+        let found = format!("Found {}", counted(self.total, "matching line"));
+        let range = format!("showing {}-{}", self.offset + 1, self.offset + shown);
+        match (self.total, shown, self.next_offset(shown)) {
+            (0, _, _) if self.pattern.contains('\n') || self.pattern.contains("\\n") => format!(
+                "No matches found for `{}`. Lines are matched one by one; find_all() in exec_python spans them.",
+                clipped(self.pattern, 80)
+            ),
+            (0, _, _) => format!("No matches found for `{}`.", clipped(self.pattern, 80)),
+            (_, 0, None) => format!("{found}; offset={} is past the last.", self.offset),
+            (_, 0, Some(_)) => format!("{found}."),
+            (_, _, Some(next)) => format!("{found}; {range}. Next: offset={next}"),
+            (total, shown, None) if total == shown => format!("{found}:"),
+            (_, _, None) => format!("{found}; {range}:"),
+        }
+    }
+
+    fn record(&self, context: &Context, hits: &[Hit]) {
+        let mut evidence = context.evidence.lock();
+        for hit in hits {
+            let window = self.window(hit.line, hit.lead, SHORT_LINE);
+            let mut item = Item::at(Kind::Search, self.snapshot, window.cut.unwrap_or(window.line));
+            (item.pattern, item.note) = (Some(clipped(self.pattern, 200)), Some(counted(self.total, "matching line")));
+            evidence.note(item);
+        }
+    }
+}

@@ -1,0 +1,104 @@
+//! The server's handle on a keeper and the processes under it.
+
+use std::io::{self, Read};
+use std::net::Shutdown;
+use std::os::fd::OwnedFd;
+use std::os::unix::net::UnixStream;
+use std::os::unix::process::{CommandExt, ExitStatusExt};
+use std::process::{Child, Command, ExitStatus, Stdio};
+use std::time::Duration;
+
+pub use rustix::process::{Pid, Signal};
+use rustix::process::{getpgid, getpid, kill_process, kill_process_group};
+
+use super::channel::{Channel, is_readable};
+
+/// Dropping it kills every process of the group.
+pub struct Group {
+    keeper: Child,
+    line: UnixStream,
+    /// A fork of the host inherits this value, and must leave the processes alone.
+    owner: Pid,
+}
+
+impl Group {
+    /// Starts a program that calls `keeper::split_off`, and returns the channel to its worker.
+    pub fn spawn(mut command: Command) -> io::Result<(Self, Channel)> {
+        let (line, keeper_end) = UnixStream::pair()?;
+        let (channel, worker_end) = Channel::to_child()?;
+        command.stdin(OwnedFd::from(keeper_end)).stdout(worker_end).stderr(Stdio::piped());
+        let keeper = command.process_group(0).spawn()?;
+        Ok((Self { keeper, line, owner: getpid() }, channel))
+    }
+
+    /// Ends a group that failed to start, and returns what it wrote to stderr.
+    pub fn last_words(mut self) -> String {
+        let _ = kill_process_group(self.leader(), Signal::KILL);
+        let mut words = Vec::new();
+        if let Some(mut stderr) = self.keeper.stderr.take() {
+            let _ = stderr.read_to_end(&mut words);
+        }
+        String::from_utf8_lossy(&words).trim().to_owned()
+    }
+
+    pub fn stop_listening_to_stderr(&mut self) {
+        self.keeper.stderr = None;
+    }
+
+    fn leader(&self) -> Pid {
+        Pid::from_child(&self.keeper)
+    }
+
+    /// Workers name their own ids, so an id counts only if it is in the group.
+    pub fn holds(&self, pid: Pid) -> bool {
+        pid != self.leader() && getpgid(Some(pid)) == Ok(self.leader())
+    }
+
+    pub fn signal(&self, pid: Pid, signal: Signal) {
+        if self.holds(pid) {
+            let _ = kill_process(pid, signal);
+        }
+    }
+
+    /// Up to `limit` processes under the keeper. Only Linux can list them; elsewhere the policy
+    /// stops a worker from making any.
+    pub fn members(&self, limit: usize) -> Vec<Pid> {
+        let mut members = children(self.leader());
+        let mut visited = 0;
+        while visited < members.len() && members.len() < limit {
+            members.extend(children(members[visited]));
+            visited += 1;
+        }
+        members.truncate(limit);
+        members
+    }
+
+    /// How `pid` ended, if the keeper reports it within `patience`.
+    pub fn exit_of(&mut self, pid: Pid, patience: Duration) -> Option<ExitStatus> {
+        let mut report = [[0; 4]; 2];
+        while is_readable(&self.line, patience).ok()? {
+            self.line.read_exact(report.as_flattened_mut()).ok()?;
+            let [ended, status] = report.map(i32::from_le_bytes);
+            if Pid::from_raw(ended) == Some(pid) {
+                return Some(ExitStatus::from_raw(status));
+            }
+        }
+        None
+    }
+}
+
+fn children(pid: Pid) -> Vec<Pid> {
+    let threads = std::fs::read_dir(format!("/proc/{}/task", pid.as_raw_nonzero())).into_iter().flatten();
+    let lists = threads.filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("children")).ok());
+    lists.collect::<String>().split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()
+}
+
+impl Drop for Group {
+    fn drop(&mut self) {
+        if self.owner == getpid() {
+            let _ = kill_process_group(self.leader(), Signal::KILL);
+            let _ = self.line.shutdown(Shutdown::Both);
+            let _ = self.keeper.wait();
+        }
+    }
+}

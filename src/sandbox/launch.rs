@@ -1,0 +1,138 @@
+//! Starting a confined worker, and forking a parked copy of one.
+
+use std::io;
+use std::process::Command;
+use std::sync::{OnceLock, Weak};
+use std::time::{Duration, Instant};
+
+use super::protocol::{self, Attachment, Event, Request};
+use crate::config::values::CheckpointMode;
+use crate::config::{HostPython, Settings};
+use crate::confine::{Policy, Protection};
+use crate::process::{Channel, Group, Pid, Signal};
+use crate::text::{Store, Text};
+
+/// Generous, because a loaded machine or a cold disk is no reason to fail.
+const START_PATIENCE: Duration = Duration::from_secs(20);
+/// A worker and its copies are three at most. A group this large is forking on its own.
+pub const RUNAWAY_GROUP: usize = 12;
+
+#[derive(Debug, thiserror::Error)]
+#[error("The Python sandbox could not start: {0}")]
+pub struct StartError(String);
+
+/// What all the workers of one server have in common.
+pub struct Launcher {
+    python: HostPython,
+    private: Vec<std::path::PathBuf>,
+    policy: OnceLock<Policy>,
+    protection: OnceLock<Protection>,
+    pub store: Store,
+    pub max_memory: u64,
+    pub max_text_bytes: u64,
+    pub checkpoints: CheckpointMode,
+}
+
+/// A process group, and the process in it that takes requests.
+pub struct Crew {
+    pub group: Group,
+    pub worker: Worker,
+}
+
+pub struct Worker {
+    pub channel: Channel,
+    pub pid: Pid,
+    /// The text that it holds as its context.
+    pub bound: Weak<Text>,
+}
+
+impl Launcher {
+    pub fn new(python: HostPython, settings: &Settings, store: Store) -> Self {
+        Self {
+            python,
+            private: settings.folders.home.iter().chain([&settings.root.path]).cloned().collect(),
+            policy: OnceLock::new(),
+            protection: OnceLock::new(),
+            store,
+            max_memory: settings.max_memory,
+            max_text_bytes: settings.max_file_size,
+            checkpoints: settings.checkpoints,
+        }
+    }
+
+    /// What the first worker's probe saw, if one has started.
+    pub fn protection(&self) -> Option<Protection> {
+        self.protection.get().copied()
+    }
+
+    fn policy(&self) -> &Policy {
+        self.policy.get_or_init(|| {
+            let HostPython { package, site_packages, libraries, .. } = &self.python;
+            let folders = libraries.iter().chain(site_packages).chain([package]);
+            Policy::new(folders.cloned(), &self.private, self.max_memory)
+        })
+    }
+
+    pub fn start(&self) -> Result<Crew, StartError> {
+        let mut command = Command::new(&self.python.executable);
+        // Without -S, a .pth file would run before the worker confines itself.
+        command.args(["-I", "-S", "-B", "-X", "utf8"]).arg(self.python.package.join("_worker/boot.py"));
+        command.current_dir("/").env_clear();
+        command.envs([("OPENBLAS_NUM_THREADS", "1"), ("ARROW_DEFAULT_MEMORY_POOL", "system")]);
+        let (mut group, mut channel) = Group::spawn(command)
+            .map_err(|error| StartError(format!("cannot run '{}': {error}", self.python.executable.display())))?;
+
+        let start = Request::Start { policy: self.policy(), site_packages: &self.python.site_packages };
+        let ready = protocol::send_request(&channel, &start, &Attachment::None)
+            .and_then(|()| await_ready(&mut channel, &group));
+        match ready {
+            Ok((pid, Some(protection))) => {
+                self.protection.get_or_init(|| protection);
+                group.stop_listening_to_stderr();
+                Ok(Crew { group, worker: Worker { channel, pid, bound: Weak::new() } })
+            }
+            _ => Err(StartError(group.last_words().lines().last().unwrap_or("it did not answer").to_owned())),
+        }
+    }
+}
+
+impl Crew {
+    /// A copy of the worker as it is now. It has its own socket, so a frame that the worker leaves
+    /// half written dies with the worker.
+    pub fn fork(&mut self) -> io::Result<Worker> {
+        let (mut channel, socket) = Channel::to_child()?;
+        protocol::send_request(&self.worker.channel, &Request::Fork, &Attachment::Socket(socket))?;
+        let (pid, _) = await_ready(&mut channel, &self.group)?;
+        Ok(Worker { channel, pid, bound: self.worker.bound.clone() })
+    }
+
+    /// Kills every process but the worker and `spared`.
+    pub fn kill_others(&self, spared: Option<Pid>) {
+        for pid in self.group.members(RUNAWAY_GROUP) {
+            if pid != self.worker.pid && Some(pid) != spared {
+                self.group.signal(pid, Signal::KILL);
+            }
+        }
+    }
+}
+
+impl Worker {
+    /// A healthy worker says nothing between requests.
+    pub fn is_waiting(&mut self) -> bool {
+        matches!(self.channel.receive_within(Duration::ZERO), Ok(None))
+    }
+}
+
+fn await_ready(channel: &mut Channel, group: &Group) -> io::Result<(Pid, Option<Protection>)> {
+    let deadline = Instant::now() + START_PATIENCE;
+    while let Some(patience) = deadline.checked_duration_since(Instant::now()) {
+        let Some(frame) = channel.receive_within(patience)? else { continue };
+        if let (Event::Ready { pid, protection }, _) = protocol::read_event(frame)?
+            && let Some(pid) = Pid::from_raw(pid.max(0)).filter(|&pid| group.holds(pid))
+        {
+            return Ok((pid, protection));
+        }
+        return Err(io::ErrorKind::InvalidData.into());
+    }
+    Err(io::ErrorKind::TimedOut.into())
+}

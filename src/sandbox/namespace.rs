@@ -1,0 +1,189 @@
+//! One namespace's worker and its checkpoint: saving after a cell, and taking over after a failure.
+
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use super::exchange::{self, Host, Job, NoHost, Report};
+use super::launch::{Crew, Launcher, StartError, Worker};
+use super::outcome::{Aftermath, Cause, Outcome};
+use super::protocol::{self, Action, Attachment, Request, Rules};
+use crate::config::values::CheckpointMode;
+use crate::process::Signal;
+use crate::text::Text;
+use crate::wording::listed;
+
+const COPY_PATIENCE: Duration = Duration::from_secs(120);
+
+/// The text that cells see as their context.
+pub struct Binding<'a> {
+    pub text: Arc<Text>,
+    pub name: &'a str,
+    pub is_table: bool,
+}
+
+pub struct Namespace {
+    launcher: Arc<Launcher>,
+    crew: Option<Crew>,
+    checkpoint: Checkpoint,
+    /// The worker has changed since the checkpoint.
+    pub is_unsaved: bool,
+    /// The names in the worker, and so after a save also those in the checkpoint.
+    pub variables: Vec<String>,
+    /// A loss between cells, which the next outcome tells of.
+    untold: Option<String>,
+}
+
+#[derive(Default)]
+enum Checkpoint {
+    #[default]
+    None,
+    /// A forked copy of the worker, waiting on its own socket.
+    Parked(Worker),
+    /// The plain-data variables as the worker encoded them, and the names of the others.
+    Copied { values: Arc<Text>, left_out: Vec<String> },
+}
+
+impl Namespace {
+    pub fn new(launcher: Arc<Launcher>) -> Self {
+        Self {
+            launcher,
+            crew: None,
+            checkpoint: Checkpoint::None,
+            is_unsaved: false,
+            variables: Vec::new(),
+            untold: None,
+        }
+    }
+
+    pub fn close(&mut self) {
+        *self = Self::new(self.launcher.clone());
+    }
+
+    pub fn run(&mut self, binding: &Binding<'_>, job: &Job<'_>, host: &mut dyn Host) -> Result<Outcome, StartError> {
+        self.repair();
+        self.save();
+        let mut crew = match self.crew.take() {
+            Some(crew) => crew,
+            None => self.start()?,
+        };
+        let text = Arc::downgrade(&binding.text);
+        if !Weak::ptr_eq(&crew.worker.bound, &text) {
+            let bind = Request::Bind { name: binding.name, is_table: binding.is_table };
+            // If this fails, so does the action's own request, which reports it.
+            let _ = protocol::send_request(&crew.worker.channel, &bind, &Attachment::Text(binding.text.clone()));
+            crew.worker.bound = text;
+        }
+        let Report { mut outcome, variables } = exchange::run(&mut crew, &self.launcher, job, host);
+        self.crew = Some(crew);
+        match (variables, &mut outcome.failure) {
+            (Some(variables), _) => {
+                self.variables = variables;
+                self.is_unsaved |= !matches!(job.action, Action::Get { .. });
+            }
+            (None, Some(failure)) => {
+                if failure.cause == Cause::Forking {
+                    self.crew = None;
+                }
+                if self.is_unsaved {
+                    outcome
+                        .notices
+                        .push("The cell before this one had no checkpoint, so its variables are lost.".into());
+                }
+                failure.aftermath = self.take_over();
+            }
+            (None, None) => unreachable!("a worker is given up only for a cause"),
+        }
+        outcome.notices.extend(self.untold.take());
+        Ok(outcome)
+    }
+
+    /// Replaces a worker or a copy that died while it was idle.
+    fn repair(&mut self) {
+        if self.crew.as_mut().is_some_and(|crew| !crew.worker.is_waiting()) {
+            let was_unsaved = self.is_unsaved;
+            let loss = match self.take_over() {
+                Aftermath::Lost => "the variables are lost".to_owned(),
+                _ if was_unsaved => "what the last cell set is lost".to_owned(),
+                Aftermath::RolledBack(lost) if !lost.is_empty() => format!("these are lost: {}", listed(&lost)),
+                _ => return,
+            };
+            self.untold = Some(format!("The Python worker died before this cell, and {loss}."));
+        } else if let Checkpoint::Parked(copy) = &mut self.checkpoint
+            && !copy.is_waiting()
+        {
+            self.is_unsaved = true;
+        }
+    }
+
+    /// A new worker, with the copied variables if there are any.
+    fn start(&mut self) -> Result<Crew, StartError> {
+        let mut crew = self.launcher.start()?;
+        if let Checkpoint::Copied { values, .. } = &self.checkpoint
+            && self.copy(&mut crew, Action::Import, Attachment::Text(values.clone())).is_none()
+        {
+            self.checkpoint = Checkpoint::None;
+            self.untold = Some("The variables could not be restored, and are lost.".into());
+            return self.launcher.start();
+        }
+        Ok(crew)
+    }
+
+    /// Makes a new checkpoint if one is due. The old one goes only once the new one exists.
+    pub fn save(&mut self) {
+        if !self.is_unsaved {
+            return;
+        }
+        let Some(mut crew) = self.crew.take() else { return };
+        let parked = (self.launcher.checkpoints == CheckpointMode::Fork).then(|| crew.fork().ok()).flatten();
+        let spared = parked.as_ref().map(|copy| copy.pid);
+        let saved = parked.map(Checkpoint::Parked).or_else(|| {
+            let Outcome { value, updated, .. } = self.copy(&mut crew, Action::Export, Attachment::None)?;
+            Some(Checkpoint::Copied { values: Arc::new(value?), left_out: updated })
+        });
+        if let Some(checkpoint) = saved {
+            (self.checkpoint, self.is_unsaved) = (checkpoint, false);
+            crew.kill_others(spared);
+        }
+        self.crew = Some(crew);
+    }
+
+    fn copy(&self, crew: &mut Crew, action: Action, attachment: Attachment) -> Option<Outcome> {
+        let job =
+            Job { action, attachment, rules: Rules::default(), timeout: Some(COPY_PATIENCE), is_cancelled: &|| false };
+        let Report { outcome, variables } = exchange::run(crew, &self.launcher, &job, &mut NoHost);
+        if variables.is_none() {
+            crew.group.signal(crew.worker.pid, Signal::KILL);
+        }
+        outcome.failure.is_none().then_some(outcome)
+    }
+
+    /// Gives up the worker for the checkpoint.
+    fn take_over(&mut self) -> Aftermath {
+        let was_unsaved = std::mem::take(&mut self.is_unsaved);
+        if let Checkpoint::Parked(copy) = &mut self.checkpoint
+            && !copy.is_waiting()
+        {
+            self.checkpoint = Checkpoint::None;
+        }
+        match (std::mem::take(&mut self.checkpoint), self.crew.take()) {
+            (Checkpoint::Parked(copy), Some(mut crew)) => {
+                let failed = std::mem::replace(&mut crew.worker, copy);
+                crew.group.signal(failed.pid, Signal::KILL);
+                crew.kill_others(None);
+                (self.crew, self.is_unsaved) = (Some(crew), true);
+                return Aftermath::RolledBack(Vec::new());
+            }
+            (Checkpoint::Copied { values, left_out }, _) => {
+                self.variables.retain(|name| !left_out.contains(name));
+                self.checkpoint = Checkpoint::Copied { values, left_out: Vec::new() };
+                return Aftermath::RolledBack(left_out);
+            }
+            (Checkpoint::None, _) if self.variables.is_empty() && !was_unsaved => {
+                return Aftermath::RolledBack(Vec::new());
+            }
+            _ => {}
+        }
+        self.variables.clear();
+        Aftermath::Lost
+    }
+}

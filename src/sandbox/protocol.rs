@@ -1,0 +1,230 @@
+//! What the server and a worker say to each other. `python/aleph/_worker` is the other side.
+//!
+//! The server sends a `Request`, perhaps with an `Attachment`. The worker answers an `Act` with any
+//! number of `Data` and `Call` events and then one `Done`. Events are JSON and UTF-8, never pickles.
+
+use std::io;
+use std::os::fd::{AsFd, OwnedFd};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
+
+use crate::confine::{Policy, Protection};
+use crate::process::{Channel, Frame};
+use crate::text::Text;
+
+#[derive(Serialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Request<'a> {
+    /// Confine yourself, then say `Ready`.
+    Start {
+        policy: &'a Policy,
+        site_packages: &'a [PathBuf],
+    },
+    /// The attached text is the context from now on. There is no reply.
+    Bind {
+        name: &'a str,
+        is_table: bool,
+    },
+    Act {
+        action: &'a Action,
+        rules: &'a Rules,
+    },
+    /// Fork a copy that says `Ready` on the attached socket and then waits there.
+    Fork,
+    /// The result of a `Call`.
+    Answer {
+        value: &'a Value,
+        error: Option<&'a str>,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Action {
+    Run {
+        code: String,
+    },
+    Get {
+        name: String,
+    },
+    /// The value is attached, pickled.
+    Set {
+        name: String,
+    },
+    /// Call a helper with the attached, pickled arguments.
+    Invoke {
+        name: String,
+    },
+    /// Give the plain-data variables as the value; `updated` names the others.
+    Export,
+    /// Take back what `Export` gave.
+    Import,
+    /// Give a `search::Page` of the attached text, as JSON.
+    Search {
+        pattern: String,
+        flags: u32,
+        first: usize,
+        end: usize,
+    },
+}
+
+#[derive(Clone, Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rules {
+    pub line_number_base: usize,
+    pub unrestricted: bool,
+    /// `None` for the default list.
+    pub allowed_imports: Option<Vec<String>>,
+    /// Give values as encoded data for a Python caller, instead of as text for a model.
+    pub values_as_data: bool,
+    /// With `values_as_data`: a cell's value that prints longer than this comes back as cut text.
+    pub max_value_chars: Option<usize>,
+    /// Functions of the host that cells may call.
+    pub functions: Vec<String>,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Event {
+    /// From a new worker, with the protection that it probed; from a copy, without.
+    Ready {
+        pid: i32,
+        protection: Option<Protection>,
+    },
+    /// The frame's body continues a stream.
+    Data {
+        stream: Stream,
+    },
+    /// Its argument is what was sent on `Stream::Argument` since the last call.
+    Call {
+        call: Call,
+    },
+    /// The argument is the context from now on. There is no reply.
+    Rebound,
+    Done(Done),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Stream {
+    Stdout,
+    Stderr,
+    Value,
+    Error,
+    Argument,
+}
+
+#[derive(Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Call {
+    /// The snippet is the argument.
+    Cite {
+        line_range: Option<(i64, i64)>,
+        note: Option<String>,
+    },
+    /// The context as it was loaded, before any cell changed it.
+    GetLoaded,
+    GetContext {
+        id: String,
+    },
+    PutContext {
+        id: String,
+    },
+    Function {
+        name: String,
+    },
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Done {
+    pub ending: Ending,
+    pub has_value: bool,
+    pub value_was_cut: bool,
+    pub updated: Vec<String>,
+    pub variables: Vec<String>,
+    pub notices: Vec<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Ending {
+    Finished,
+    /// It did not start, and the error stream says why.
+    Refused,
+    Raised,
+    OutOfMemory,
+}
+
+#[derive(Default)]
+pub enum Attachment {
+    #[default]
+    None,
+    Bytes(Vec<u8>),
+    Text(Arc<Text>),
+    Socket(OwnedFd),
+}
+
+/// The first byte of a request's header says what is attached.
+mod tag {
+    pub const NONE: u8 = b'-';
+    pub const BYTES: u8 = b'b';
+    pub const TEXT: u8 = b't';
+    pub const MAPPED_TEXT: u8 = b'm';
+    pub const SOCKET: u8 = b's';
+}
+
+pub fn send_request(channel: &Channel, request: &Request<'_>, attachment: &Attachment) -> io::Result<()> {
+    let send = |tag: u8, body: &[u8], descriptor| {
+        let mut header = vec![tag];
+        serde_json::to_writer(&mut header, request)?;
+        channel.send(&header, body, descriptor)
+    };
+    match attachment {
+        Attachment::None => send(tag::NONE, &[], None),
+        Attachment::Bytes(bytes) => send(tag::BYTES, bytes, None),
+        Attachment::Socket(socket) => send(tag::SOCKET, &[], Some(socket.as_fd())),
+        Attachment::Text(text) => match text.shared() {
+            Some((file, index)) => send(tag::MAPPED_TEXT, &index, Some(file.as_fd())),
+            None => send(tag::TEXT, text.as_str().as_bytes(), None),
+        },
+    }
+}
+
+pub fn receive_request(channel: &mut Channel) -> io::Result<(Value, Attachment)> {
+    let Frame { header, body } = channel.receive()?;
+    let (&tag, request) = header.split_first().ok_or(io::ErrorKind::InvalidData)?;
+    let attachment = match tag {
+        tag::BYTES => Attachment::Bytes(body),
+        tag::SOCKET => Attachment::Socket(channel.take_descriptor()?),
+        tag::TEXT => Attachment::Text(Arc::new(Text::new(String::from_utf8(body).map_err(io::Error::other)?))),
+        tag::MAPPED_TEXT => {
+            // SAFETY: the server sent what `Text::shared` gave it.
+            Attachment::Text(Arc::new(unsafe { Text::from_shared(channel.take_descriptor()?.into(), &body) }?))
+        }
+        _ => Attachment::None,
+    };
+    Ok((serde_json::from_slice(request)?, attachment))
+}
+
+pub fn send_event(channel: &Channel, event: &Event) -> io::Result<()> {
+    channel.send(&serde_json::to_vec(event)?, &[], None)
+}
+
+pub fn send_data(channel: &Channel, stream: Stream, mut text: &str) -> io::Result<()> {
+    let header = serde_json::to_vec(&Event::Data { stream })?;
+    while !text.is_empty() {
+        let (part, rest) = text.split_at(text.floor_char_boundary(256 << 10));
+        channel.send(&header, part.as_bytes(), None)?;
+        text = rest;
+    }
+    Ok(())
+}
+
+pub fn read_event(frame: Frame) -> io::Result<(Event, String)> {
+    let garbled = || io::Error::new(io::ErrorKind::InvalidData, "its message is garbled");
+    let event = serde_json::from_slice(&frame.header).map_err(|_| garbled())?;
+    Ok((event, String::from_utf8(frame.body).map_err(|_| garbled())?))
+}

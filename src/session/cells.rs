@@ -1,0 +1,186 @@
+//! Running a cell on a context, and answering what the cell asks of the session.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::evidence::{Claim, Kind, Verdict};
+use super::{Context, Error, Origin, Session, Snapshot};
+use crate::config::values::{ContextPolicy, Format};
+use crate::sandbox::protocol::{Action, Attachment, Call, Rules};
+use crate::sandbox::{Binding, Host, Job, Outcome, Question};
+use crate::task::Task;
+use crate::text::Text;
+use crate::wording::counted;
+
+/// Calls a function of the embedding program: its name and encoded arguments in, a pickle out.
+pub type Functions<'a> = &'a (dyn Fn(&str, &str) -> Result<Vec<u8>, String> + Sync);
+
+pub struct Cell<'a> {
+    pub action: Action,
+    pub attachment: Attachment,
+    pub rules: Rules,
+    pub timeout: Option<Duration>,
+    /// The variable that holds the context.
+    pub context_name: &'a str,
+    pub functions: Option<Functions<'a>>,
+}
+
+impl Session {
+    /// Runs code under the session's settings.
+    pub fn exec(&self, context: &Context, code: &str, task: &Task) -> Result<Outcome, Error> {
+        self.run(context, self.cell(Action::Run { code: code.to_owned() }), task)
+    }
+
+    /// A variable as text: a string as it is, JSON where that is faithful, else its `repr`.
+    pub fn variable(&self, context: &Context, name: &str, task: &Task) -> Result<Arc<Text>, Error> {
+        if name == "ctx" {
+            return match self.settings().context_policy {
+                ContextPolicy::Trusted => Ok(context.snapshot().text),
+                ContextPolicy::Isolated => Err(Error::Refused(
+                    "Blocked: get_variable('ctx') is restricted under isolated policy. Compute over it with exec_python."
+                        .into(),
+                )),
+            };
+        }
+        let outcome = self.run(context, self.cell(Action::Get { name: name.to_owned() }), task)?;
+        match (outcome.failure, outcome.value, &context.sandbox.variables()[..]) {
+            (Some(failure), _, _) => Err(Error::Refused(failure.to_string())),
+            (None, Some(value), _) => Ok(Arc::new(value)),
+            (None, None, []) => Err(Error::Refused(format!("Variable '{name}' not found: '{}' has none.", context.id))),
+            (None, None, names) => Err(Error::Refused(format!(
+                "Variable '{name}' not found. There are: {}.",
+                crate::wording::listed(names)
+            ))),
+        }
+    }
+
+    fn cell(&self, action: Action) -> Cell<'static> {
+        let settings = self.settings();
+        Cell {
+            action,
+            attachment: Attachment::None,
+            rules: Rules { unrestricted: settings.unrestricted, ..Rules::default() },
+            timeout: Some(settings.timeout),
+            context_name: "ctx",
+            functions: None,
+        }
+    }
+
+    pub fn run(&self, context: &Context, cell: Cell<'_>, task: &Task) -> Result<Outcome, Error> {
+        let is_cancelled = || task.is_cancelled();
+        let gone = || Error::Refused(format!("Context '{}' was unloaded or replaced during this call.", context.id));
+        let Some(mut turn) = context.sandbox.turn(&is_cancelled) else {
+            return Err(if context.sandbox.is_closed() { gone() } else { Error::Cancelled });
+        };
+        let snapshot = context.visit();
+        let Cell { action, attachment, rules, timeout, context_name, functions } = cell;
+        let binding =
+            Binding { text: snapshot.text.clone(), name: context_name, is_table: snapshot.format == Format::Csv };
+        let rules = Rules { line_number_base: snapshot.base, ..rules };
+        let job = Job { action, attachment, rules, timeout, is_cancelled: &is_cancelled };
+        let mut host = CellHost { session: self, context, snapshot: &snapshot, functions };
+        let mut outcome = turn.run(&binding, job, &mut host)?;
+        if context.sandbox.is_closed() {
+            return Err(gone());
+        }
+        if let Some(text) = &outcome.rebound {
+            let adopted = context.update(|current| {
+                let is_unchanged = Arc::ptr_eq(&current.text, &snapshot.text);
+                is_unchanged.then(|| *current = snapshot.rebound(text)).is_some()
+            });
+            let (chars, lines) = (counted(text.char_count(), "char"), counted(text.line_count(), "line"));
+            // A Python caller sees its own variables; only a model needs to be told.
+            if functions.is_none() {
+                outcome.notices.push(match adopted {
+                    true => format!(
+                        "ctx changed: helpers and tools now read the new text ({chars}, {lines}). \
+                                     ctx_reset() brings back the loaded one."
+                    ),
+                    false => "The context was loaded again during this cell, so its change to ctx was dropped.".into(),
+                });
+            }
+        }
+        Ok(outcome)
+    }
+}
+
+impl Snapshot {
+    /// The new text may have lost its header, so it no longer counts as a table.
+    fn rebound(&self, text: &Arc<Text>) -> Self {
+        let loaded = self.loaded.clone().unwrap_or_else(|| Arc::new(self.clone()));
+        if loaded.text.as_str() == text.as_str() {
+            return Self::clone(&loaded);
+        }
+        Self { source: self.source.clone(), loaded: Some(loaded), ..Self::plain(text.clone(), self.base, Origin::Cell) }
+    }
+}
+
+struct CellHost<'a> {
+    session: &'a Session,
+    context: &'a Context,
+    snapshot: &'a Snapshot,
+    functions: Option<Functions<'a>>,
+}
+
+impl Host for CellHost<'_> {
+    fn answer(&mut self, question: Question<'_>) -> Result<(Value, Attachment), String> {
+        let Question { call, argument, rebound, should_stop } = question;
+        let snapshot = rebound.map_or_else(|| self.snapshot.clone(), |text| self.snapshot.rebound(text));
+        let answer = match call {
+            Call::Cite { line_range, note } => {
+                let snippet = crate::text::prefix(argument.as_str(), 200_000).to_owned();
+                self.cite(&Claim { snippet, lines: line_range, note, context_id: None }, &snapshot, should_stop)
+            }
+            Call::GetLoaded => {
+                Ok((Value::Null, Attachment::Text(snapshot.loaded.map_or(snapshot.text, |old| old.text.clone()))))
+            }
+            Call::GetContext { id } if id == self.context.id => Ok((Value::Null, Attachment::Text(snapshot.text))),
+            Call::GetContext { id } => {
+                self.session.context(&id).map(|other| (Value::Null, Attachment::Text(other.snapshot().text)))
+            }
+            Call::PutContext { id } => self.put(&id, argument).map(|()| (Value::Null, Attachment::None)),
+            Call::Function { name } => {
+                let functions = self.functions.ok_or("there are no host functions")?;
+                return Ok((Value::Null, Attachment::Bytes(functions(&name, argument.as_str())?)));
+            }
+        };
+        answer.map_err(|error| error.to_string())
+    }
+}
+
+impl CellHost<'_> {
+    fn cite(
+        &self,
+        claim: &Claim,
+        snapshot: &Snapshot,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Result<(Value, Attachment), Error> {
+        match claim.check(Kind::Exec, snapshot, should_stop)? {
+            Verdict::Found(item) => {
+                let lines = json!(item.lines);
+                self.context.evidence.lock().cite(item)?;
+                Ok((lines, Attachment::None))
+            }
+            Verdict::Elsewhere(item) => Err(Error::Refused(claim.refusal(Some(&item)))),
+            Verdict::Absent => Err(Error::Refused(claim.refusal(None))),
+        }
+    }
+
+    /// A cell may replace what cells made, so that it can be run again, but never what was loaded.
+    fn put(&self, id: &str, text: Arc<Text>) -> Result<(), Error> {
+        if id == self.context.id {
+            return Err(Error::Refused(format!("'{id}' is this cell's own context. Use ctx_set() to change it.")));
+        }
+        let snapshot = Snapshot::plain(text, self.snapshot.base, Origin::Cell);
+        match self.session.context(id) {
+            Err(_) => self.session.insert(id, snapshot).map(drop),
+            Ok(existing) if existing.is_from_put => {
+                existing.update(|current| *current = snapshot);
+                Ok(())
+            }
+            Ok(_) => Err(Error::Refused(format!("Context '{id}' holds loaded data. Choose another id, or unload it."))),
+        }
+    }
+}

@@ -1,0 +1,247 @@
+//! What was looked at, and what was cited. A citation exists only once its quote has been found.
+
+use std::collections::VecDeque;
+use std::ops::Range;
+use std::sync::{Arc, Weak};
+
+use super::{Context, DEFAULT_ID, Error, Origin, Session, Snapshot};
+use crate::text::quote::Quote;
+use crate::text::{Text, prefix};
+use crate::wording::{clipped, grouped};
+
+const MAX_QUOTE_BYTES: usize = 100_000;
+const MAX_CITATIONS: usize = 10_000;
+/// Searches and peeks beyond this many push out the oldest. Citations are never dropped.
+const MAX_HISTORY: usize = 10_000;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Kind {
+    Search,
+    Peek,
+    /// Cited by a cell.
+    Exec,
+    /// Cited in `finalize`.
+    Manual,
+}
+
+impl Kind {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Search => "search",
+            Self::Peek => "peek",
+            Self::Exec => "exec",
+            Self::Manual => "manual",
+        }
+    }
+
+    pub fn is_citation(self) -> bool {
+        matches!(self, Self::Exec | Self::Manual)
+    }
+}
+
+#[derive(Clone)]
+pub struct Item {
+    pub kind: Kind,
+    /// The first and the last line, numbered as the context numbers them.
+    pub lines: (usize, usize),
+    pub snippet: String,
+    pub pattern: Option<String>,
+    pub note: Option<String>,
+    /// The quote also stands later in the text, and no line range chose between the places.
+    pub is_repeated: bool,
+    pub origin: Origin,
+    text: Weak<Text>,
+    bytes: Range<usize>,
+}
+
+impl Item {
+    pub fn at(kind: Kind, snapshot: &Snapshot, bytes: Range<usize>) -> Self {
+        let text = &snapshot.text;
+        let [first, last] = [bytes.start, bytes.end.saturating_sub(1).max(bytes.start)].map(|byte| text.line_at(byte));
+        Self {
+            kind,
+            lines: (first + snapshot.base, last + snapshot.base),
+            snippet: clipped(&text.as_str()[bytes.clone()], if kind.is_citation() { 500 } else { 200 }),
+            pattern: None,
+            note: None,
+            is_repeated: false,
+            origin: snapshot.origin,
+            text: Arc::downgrade(text),
+            bytes,
+        }
+    }
+
+    /// `line 7` or `lines 7-9`.
+    pub fn place(&self) -> String {
+        match self.lines {
+            (first, last) if first == last => format!("line {first}"),
+            (first, last) => format!("lines {first}-{last}"),
+        }
+    }
+
+    /// Whether the snapshot has the same words in the same place, as a log that only grew does.
+    pub fn holds_in(&self, snapshot: &Snapshot) -> bool {
+        Weak::ptr_eq(&self.text, &Arc::downgrade(&snapshot.text))
+            || snapshot.text.as_str().get(self.bytes.clone()).is_some_and(|_| {
+                let now = Self::at(self.kind, snapshot, self.bytes.clone());
+                (now.lines, &now.snippet) == (self.lines, &self.snippet)
+            })
+    }
+}
+
+/// Oldest first.
+#[derive(Default)]
+pub struct Evidence {
+    items: VecDeque<Item>,
+    citations: usize,
+}
+
+impl Evidence {
+    pub fn items(&self) -> &VecDeque<Item> {
+        &self.items
+    }
+
+    pub fn note(&mut self, item: Item) {
+        if self.items.len() - self.citations >= MAX_HISTORY {
+            let oldest = self.items.iter().position(|item| !item.kind.is_citation());
+            oldest.and_then(|oldest| self.items.remove(oldest));
+        }
+        self.items.push_back(item);
+    }
+
+    /// Citing the same words in the same place again only brings the note up to date.
+    pub(super) fn cite(&mut self, item: Item) -> Result<(), Error> {
+        let is_same =
+            |old: &&mut Item| old.kind.is_citation() && old.lines == item.lines && old.snippet == item.snippet;
+        if let Some(old) = self.items.iter_mut().find(is_same) {
+            *old = Item { note: item.note.or(old.note.take()), kind: old.kind, ..item };
+        } else if self.citations == MAX_CITATIONS {
+            return Err(Error::Refused(format!("A context holds at most {} citations.", grouped(MAX_CITATIONS))));
+        } else {
+            self.citations += 1;
+            self.items.push_back(item);
+        }
+        Ok(())
+    }
+}
+
+/// A citation that has not been checked yet.
+pub struct Claim {
+    pub snippet: String,
+    pub lines: Option<(i64, i64)>,
+    pub note: Option<String>,
+    pub context_id: Option<String>,
+}
+
+pub(super) enum Verdict {
+    Found(Item),
+    /// The quote is there, but not in the claimed lines.
+    Elsewhere(Item),
+    Absent,
+}
+
+impl Claim {
+    pub(super) fn check(
+        &self,
+        kind: Kind,
+        snapshot: &Snapshot,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Result<Verdict, Error> {
+        let quote = Quote::new(&self.snippet).filter(|_| self.snippet.len() <= MAX_QUOTE_BYTES);
+        let quote = quote.ok_or_else(|| Error::Refused("A citation is a quote of 1 to 100,000 bytes.".into()))?;
+        let text = &snapshot.text;
+        let find = |bytes, limit| quote.find(text, bytes, limit, should_stop).ok_or(Error::Cancelled);
+        let item = |bytes: &Range<usize>, is_repeated| Item {
+            note: self.note.as_deref().map(|note| clipped(note, 500)),
+            is_repeated,
+            ..Item::at(kind, snapshot, bytes.clone())
+        };
+        if let Some((first, last)) = self.lines {
+            let index = |line: i64| usize::try_from(line).unwrap_or(0).saturating_sub(snapshot.base);
+            let claimed = text.line_span(index(first)..index(last.saturating_add(1)));
+            if let [bytes] = &find(claimed, 1)?[..] {
+                return Ok(Verdict::Found(item(bytes, false)));
+            }
+        }
+        Ok(match (&find(0..text.len(), 2)?[..], self.lines) {
+            ([], _) => Verdict::Absent,
+            ([bytes, later @ ..], None) => Verdict::Found(item(bytes, !later.is_empty())),
+            ([bytes, later @ ..], Some(_)) => Verdict::Elsewhere(item(bytes, !later.is_empty())),
+        })
+    }
+
+    pub(super) fn refusal(&self, elsewhere: Option<&Item>) -> String {
+        let quote = clipped(prefix(&self.snippet, 81), 80);
+        match (elsewhere, self.lines) {
+            (Some(item), Some((first, last))) => format!(
+                "The quote {quote:?} is not within lines {first}-{last}. It is {}at {}: use line_range=({}, {}).",
+                if item.is_repeated { "first " } else { "" },
+                item.place(),
+                item.lines.0,
+                item.lines.1,
+            ),
+            _ => format!("The quote {quote:?} is not in the context. Copy the words exactly, without line numbers."),
+        }
+    }
+}
+
+impl Session {
+    /// Checks and records all of the claims or none, then gives every citation with its context.
+    /// Without a `context_id`, that covers every context that holds data.
+    pub fn finalize(
+        &self,
+        context_id: Option<&str>,
+        claims: &[Claim],
+        should_stop: &dyn Fn() -> bool,
+    ) -> Result<Vec<(Arc<Context>, Item)>, Error> {
+        let mut scope = match context_id.filter(|&id| id != DEFAULT_ID) {
+            Some(id) => vec![self.context(id)?],
+            None => self.contexts(),
+        };
+        scope.sort_by_key(|context| (context.snapshot().origin != Origin::Loaded, context.id != DEFAULT_ID));
+        // What a cell printed may be invented, so an output counts only when it is named.
+        let mut searched = scope.clone();
+        searched
+            .retain(|context| scope.len() == 1 && context_id.is_some() || context.snapshot().origin != Origin::Output);
+
+        let (mut accepted, mut refusals) = (Vec::new(), Vec::new());
+        for claim in claims {
+            let named =
+                claim.context_id.as_deref().map(|id| self.context(id)).transpose()?.map(|context| vec![context]);
+            match locate(claim, named.as_ref().unwrap_or(&searched), should_stop)? {
+                Ok(found) => accepted.push(found),
+                Err(refusal) => refusals.push(refusal),
+            }
+        }
+        if !refusals.is_empty() {
+            let advice = "Nothing was recorded. Correct or drop these citations, and call finalize again.";
+            return Err(Error::Refused(format!("{}\n{advice}", refusals.join("\n"))));
+        }
+        for (context, item) in accepted {
+            context.evidence.lock().cite(item)?;
+            if !scope.iter().any(|known| known.id == context.id) {
+                scope.push(context);
+            }
+        }
+        let citations = |context: &Arc<Context>| -> Vec<_> {
+            let evidence = context.evidence.lock();
+            let cited = evidence.items.iter().filter(|item| item.kind.is_citation());
+            cited.map(|item| (context.clone(), item.clone())).collect()
+        };
+        Ok(scope.iter().flat_map(citations).collect())
+    }
+}
+
+type Located = Result<(Arc<Context>, Item), String>;
+
+fn locate(claim: &Claim, contexts: &[Arc<Context>], should_stop: &dyn Fn() -> bool) -> Result<Located, Error> {
+    let mut elsewhere = None;
+    for context in contexts {
+        match claim.check(Kind::Manual, &context.snapshot(), should_stop)? {
+            Verdict::Found(item) => return Ok(Ok((context.clone(), item))),
+            Verdict::Elsewhere(item) => elsewhere = elsewhere.or(Some(item)),
+            Verdict::Absent => {}
+        }
+    }
+    Ok(Err(claim.refusal(elsewhere.as_ref())))
+}

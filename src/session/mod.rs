@@ -1,0 +1,123 @@
+//! The contexts of one server or library user, and all that can be done with them.
+//!
+//! The tools, the commands and the Python API are thin adapters over a `Session`. Its calls block,
+//! may run side by side, and stop soon after their `Task` is cancelled.
+
+mod cells;
+mod configure;
+mod context;
+mod error;
+pub mod evidence;
+mod load;
+mod query;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+pub use cells::Cell;
+pub use configure::Changes;
+pub use context::{Context, Origin, Snapshot};
+pub use error::Error;
+use indexmap::IndexMap;
+pub use load::{LoadOptions, Loaded};
+use parking_lot::Mutex;
+pub use query::{Search, Unit};
+
+use crate::config::{HostPython, Settings};
+use crate::confine::Protection;
+use crate::sandbox::{Jobs, Launcher, Sandbox};
+use crate::text::{Store, Text};
+
+pub const DEFAULT_ID: &str = "default";
+const MAX_CONTEXTS: usize = 10_000;
+const MAX_ID_CHARS: usize = 200;
+const KEPT_OUTPUTS: usize = 5;
+
+pub struct Session {
+    settings: Mutex<Arc<Settings>>,
+    contexts: Mutex<IndexMap<String, Arc<Context>>>,
+    launcher: Arc<Launcher>,
+    jobs: Jobs,
+    outputs: AtomicUsize,
+}
+
+impl Session {
+    pub fn new(settings: Settings, python: HostPython) -> Self {
+        let store = Store(settings.folders.snapshots.clone().into());
+        let launcher = Arc::new(Launcher::new(python, &settings, store));
+        Self {
+            settings: Mutex::new(Arc::new(settings)),
+            contexts: Mutex::default(),
+            jobs: Jobs::new(launcher.clone()),
+            launcher,
+            outputs: AtomicUsize::new(0),
+        }
+    }
+
+    pub fn settings(&self) -> Arc<Settings> {
+        self.settings.lock().clone()
+    }
+
+    pub fn store(&self) -> &Store {
+        &self.launcher.store
+    }
+
+    pub fn protection(&self) -> Result<Protection, Error> {
+        Ok(self.jobs.protection()?)
+    }
+
+    pub fn contexts(&self) -> Vec<Arc<Context>> {
+        self.contexts.lock().values().cloned().collect()
+    }
+
+    pub fn context(&self, id: &str) -> Result<Arc<Context>, Error> {
+        let contexts = self.contexts.lock();
+        let unknown = || Error::UnknownContext { id: id.to_owned(), known: contexts.keys().cloned().collect() };
+        contexts.get(id).cloned().ok_or_else(unknown)
+    }
+
+    pub fn unload(&self, id: &str) -> Result<(), Error> {
+        let context = self.context(id)?;
+        self.contexts.lock().shift_remove(id);
+        context.sandbox.close();
+        Ok(())
+    }
+
+    /// Keeps a reply that was too long as a context, in place of the oldest such one.
+    pub fn keep_output(&self, text: Arc<Text>) -> Result<String, Error> {
+        let mut ids = std::iter::repeat_with(|| format!("output-{}", self.outputs.fetch_add(1, Ordering::Relaxed) + 1));
+        let id = ids.find(|id| !self.contexts.lock().contains_key(id)).unwrap_or_default();
+        self.insert(&id, Snapshot::plain(text, 1, Origin::Output))?;
+        // One that has variables is work in progress, and stays.
+        let is_disposable = |context: &Arc<Context>| {
+            context.snapshot().origin == Origin::Output && context.sandbox.variables().is_empty()
+        };
+        for old in self.contexts().into_iter().rev().filter(is_disposable).skip(KEPT_OUTPUTS) {
+            let _ = self.unload(&old.id);
+        }
+        Ok(id)
+    }
+
+    /// Makes a new context, in place of any that has this id.
+    fn insert(&self, id: &str, snapshot: Snapshot) -> Result<Arc<Context>, Error> {
+        check_id(id)?;
+        let context = Arc::new(Context::new(id, snapshot, Sandbox::new(self.launcher.clone())));
+        let mut contexts = self.contexts.lock();
+        if contexts.len() >= MAX_CONTEXTS && !contexts.contains_key(id) {
+            return Err(Error::Refused(format!("There are already {MAX_CONTEXTS} contexts. Unload some first.")));
+        }
+        let replaced = contexts.insert(id.to_owned(), context.clone());
+        drop(contexts);
+        if let Some(replaced) = replaced {
+            replaced.sandbox.close();
+        }
+        Ok(context)
+    }
+}
+
+fn check_id(id: &str) -> Result<(), Error> {
+    if id.trim().is_empty() || id.chars().count() > MAX_ID_CHARS || id.contains(char::is_control) {
+        return Err(Error::Refused(format!("A context id is one line of 1 to {MAX_ID_CHARS} characters.")));
+    }
+    Ok(())
+}

@@ -1,0 +1,230 @@
+//! Immutable snapshots of text, and everything that reads them.
+//!
+//! A `Text` is UTF-8 with a sparse `Index`, made by a `Builder`. Only LF ends a line, and a final LF
+//! starts no new one. In this module lines count from 0, "chars" are code points, and any other
+//! offset is in bytes. A `Pattern` is a Python regex, and `scan` runs one over a text in parallel.
+//! Nothing here is async or knows a policy.
+
+mod builder;
+pub mod chunks;
+pub mod counts;
+mod index;
+pub mod lines;
+mod parallel;
+pub mod pattern;
+pub mod quote;
+pub mod scan;
+pub mod search;
+pub mod unicode;
+pub mod words;
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+
+pub use builder::{Builder, Store};
+use index::Index;
+use memmap2::Mmap;
+
+/// The unit of parallel work: enough to hide the hand-over, and small enough to stay in cache.
+const PIECE_BYTES: usize = 4 * index::BLOCK_BYTES;
+
+pub struct Text {
+    storage: Storage,
+    index: Index,
+}
+
+enum Storage {
+    Memory(Box<dyn AsRef<str> + Send + Sync>),
+    /// An unlinked file. The handle is read-only, so it can be given to a worker.
+    Mapped(Mmap, File),
+}
+
+impl Text {
+    /// Indexes a string where it lies.
+    pub fn new(content: impl AsRef<str> + Send + Sync + 'static) -> Self {
+        let mut index = Index::default();
+        index.extend(content.as_ref());
+        Self { storage: Storage::Memory(Box::new(content)), index }
+    }
+
+    /// # Safety
+    /// `file` must hold the UTF-8 that `index` describes, and must never change.
+    unsafe fn map(file: File, index: Index) -> io::Result<Self> {
+        // SAFETY: the caller promises that the file does not change.
+        Ok(Self { storage: Storage::Mapped(unsafe { Mmap::map(&file)? }, file), index })
+    }
+
+    /// The file and the index from which another process can make the same text, if it is mapped.
+    pub fn shared(&self) -> Option<(&File, Vec<u8>)> {
+        match &self.storage {
+            Storage::Memory(_) => None,
+            Storage::Mapped(_, file) => Some((file, self.index.to_bytes())),
+        }
+    }
+
+    /// # Safety
+    /// The arguments must come from `shared`.
+    pub unsafe fn from_shared(file: File, index: &[u8]) -> io::Result<Self> {
+        // SAFETY: `shared` gives only the files of finished snapshots.
+        unsafe { Self::map(file, Index::from_bytes(index)) }
+    }
+
+    pub fn as_str(&self) -> &str {
+        match &self.storage {
+            Storage::Memory(content) => (**content).as_ref(),
+            // SAFETY: see `map`.
+            Storage::Mapped(bytes, _) => unsafe { std::str::from_utf8_unchecked(bytes) },
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        self.index.end().bytes
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    pub fn char_count(&self) -> usize {
+        self.index.end().chars
+    }
+
+    pub fn line_count(&self) -> usize {
+        self.index.end().newlines + usize::from(!self.is_empty() && !self.as_str().ends_with('\n'))
+    }
+
+    /// The line that holds this byte.
+    pub fn line_at(&self, byte: usize) -> usize {
+        let mark = self.index.block_where(|mark| mark.bytes <= byte).start;
+        mark.newlines + bytecount::count(&self.as_str().as_bytes()[mark.bytes..byte], b'\n')
+    }
+
+    /// Where a line starts; past the last line, the end of the text.
+    pub fn line_start(&self, line: usize) -> usize {
+        if line == 0 {
+            return 0;
+        }
+        let mark = self.index.block_where(|mark| mark.newlines < line).start;
+        let mut newlines = memchr::memchr_iter(b'\n', &self.as_str().as_bytes()[mark.bytes..]);
+        newlines.nth(line - mark.newlines - 1).map_or(self.len(), |at| mark.bytes + at + 1)
+    }
+
+    /// The bytes of these lines, without the LF that ends the last.
+    pub fn line_span(&self, lines: Range<usize>) -> Range<usize> {
+        let start = self.line_start(lines.start);
+        let end = self.line_start(lines.end).max(start);
+        start..end - usize::from(self.as_str()[start..end].ends_with('\n'))
+    }
+
+    pub fn char_at(&self, byte: usize) -> usize {
+        let mark = self.index.block_where(|mark| mark.bytes <= byte).start;
+        mark.chars + bytecount::num_chars(&self.as_str().as_bytes()[mark.bytes..byte])
+    }
+
+    /// Where a char starts; past the last one, the end of the text.
+    pub fn char_start(&self, char: usize) -> usize {
+        if char >= self.char_count() {
+            return self.len();
+        }
+        let block = self.index.block_where(|mark| mark.chars <= char);
+        let (start, skipped) = (block.start.bytes, char - block.start.chars);
+        if block.is_ascii() { start + skipped } else { start + prefix(&self.as_str()[start..], skipped).len() }
+    }
+
+    pub fn char_span(&self, chars: Range<usize>) -> Range<usize> {
+        self.char_start(chars.start)..self.char_start(chars.end.max(chars.start))
+    }
+
+    pub fn chars(&self, chars: Range<usize>) -> &str {
+        &self.as_str()[self.char_span(chars)]
+    }
+
+    /// True only if the range is ASCII; it may say false when a near neighbour is not.
+    fn is_ascii_around(&self, bytes: &Range<usize>) -> bool {
+        let first = self.index.block_where(|mark| mark.bytes <= bytes.start);
+        let last = self.index.block_where(|mark| mark.bytes < bytes.end.max(bytes.start + 1));
+        index::Block { start: first.start, end: last.end }.is_ascii()
+    }
+
+    /// Runs of whole lines that cover the text in order, each without its final LF.
+    pub fn pieces(&self) -> Vec<Range<usize>> {
+        let bytes = self.as_str().as_bytes();
+        let mut pieces = Vec::new();
+        let mut start = 0;
+        while start < bytes.len() {
+            let from = (start + PIECE_BYTES).min(bytes.len() - 1);
+            let end = self.index.next_newline(bytes, from).unwrap_or(bytes.len());
+            pieces.push(start..end);
+            start = end + 1;
+        }
+        pieces
+    }
+
+    /// Maps each piece in parallel, and lets `consume` take the results in order.
+    fn map_pieces<'a, T: Send, R>(
+        &'a self,
+        produce: impl Fn(&'a str) -> T + Sync,
+        consume: impl FnOnce(&mut dyn Iterator<Item = T>) -> R,
+    ) -> R {
+        parallel::ordered(&self.pieces(), |piece| produce(&self.as_str()[piece.clone()]), consume)
+    }
+}
+
+/// The first `chars` chars.
+pub fn prefix(text: &str, chars: usize) -> &str {
+    &text[..text.char_indices().nth(chars).map_or(text.len(), |(at, _)| at)]
+}
+
+/// The last `chars` chars.
+pub fn suffix(text: &str, chars: usize) -> &str {
+    &text[text.char_indices().rev().take(chars).last().map_or(text.len(), |(at, _)| at)..]
+}
+
+/// What `sequence[start:end]` selects in Python.
+pub fn python_slice(start: i64, end: Option<i64>, length: usize) -> Range<usize> {
+    let place = |index: i64| match usize::try_from(index) {
+        Ok(index) => index.min(length),
+        Err(_) => length.saturating_sub(index.unsigned_abs() as usize),
+    };
+    place(start)..end.map_or(length, place).max(place(start))
+}
+
+#[cfg(test)]
+pub mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+
+    /// Blocks are tiny in tests, so these texts cross many block and piece edges.
+    pub fn any_text() -> impl Strategy<Value = String> {
+        "([ab ]{0,30}|\n{1,3}|[é中😀\r\u{2028}]|.){0,40}"
+    }
+
+    proptest! {
+        #[test]
+        fn places_agree_with_a_plain_walk(content in any_text()) {
+            let text = Text::new(content.clone());
+            for (char, (byte, _)) in content.char_indices().enumerate() {
+                prop_assert_eq!(text.char_start(char), byte);
+                prop_assert_eq!(text.char_at(byte), char);
+                prop_assert_eq!(text.line_at(byte), content[..byte].matches('\n').count());
+            }
+            let lines: Vec<&str> = content.split_terminator('\n').collect();
+            prop_assert_eq!(text.line_count(), lines.len());
+            for (number, line) in lines.iter().enumerate() {
+                prop_assert_eq!(&content[text.line_span(number..number + 1)], *line);
+            }
+        }
+
+        #[test]
+        fn pieces_hold_every_line_once(content in any_text()) {
+            let text = Text::new(content.clone());
+            let lines = text.pieces().into_iter().flat_map(|piece| content[piece].split('\n'));
+            prop_assert!(lines.eq(content.split_terminator('\n')));
+            for piece in text.pieces() {
+                prop_assert!(!text.is_ascii_around(&piece) || content[piece].is_ascii());
+            }
+        }
+    }
+}

@@ -1,0 +1,290 @@
+//! Python's regex syntax. The regex crate's own parser reads `a*+`, `\<`, `[a&&b]` and `{,3}`
+//! differently, without an error, so it never sees a user's pattern.
+//!
+//! Whatever is wrong, rare or in doubt gives `None`, and `re` then has the last word.
+
+use regex_syntax::hir::ClassUnicode;
+
+use super::Flags;
+use super::tree::{Anchor, Node};
+use crate::text::unicode::{self, span};
+
+const MAX_DEPTH: usize = 30;
+
+pub struct Parsed {
+    pub tree: Node,
+    /// If false, parts that need backtracking were widened: the tree matches more than the pattern.
+    pub is_exact: bool,
+}
+
+pub fn parse(source: &str, flags: Flags) -> Option<Parsed> {
+    let mut parser = Parser { rest: source, flags, depth: 0, names: Vec::new(), is_exact: true };
+    while let Some((letters, rest)) = parser.rest.strip_prefix("(?").and_then(|rest| rest.split_once(')'))
+        && let Some(leading) = Flags::from_letters(letters, "aimsx")
+    {
+        (parser.flags, parser.rest) = (parser.flags.with(leading), rest);
+    }
+    let tree = parser.choice()?;
+    parser.rest.is_empty().then_some(Parsed { tree, is_exact: parser.is_exact })
+}
+
+struct Parser<'a> {
+    rest: &'a str,
+    flags: Flags,
+    depth: usize,
+    names: Vec<&'a str>,
+    is_exact: bool,
+}
+
+enum Member {
+    Char(char),
+    Category(ClassUnicode),
+}
+
+impl<'a> Parser<'a> {
+    fn next(&mut self) -> Option<char> {
+        let char = self.rest.chars().next()?;
+        self.rest = &self.rest[char.len_utf8()..];
+        Some(char)
+    }
+
+    fn eat(&mut self, prefix: &str) -> bool {
+        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+    }
+
+    fn until(&mut self, end: char) -> Option<&'a str> {
+        let (taken, rest) = self.rest.split_once(end)?;
+        self.rest = rest;
+        Some(taken)
+    }
+
+    fn choice(&mut self) -> Option<Node> {
+        let mut branches = vec![self.sequence()?];
+        while self.eat("|") {
+            branches.push(self.sequence()?);
+        }
+        Some(Node::Choice(branches))
+    }
+
+    fn sequence(&mut self) -> Option<Node> {
+        let mut nodes = Vec::new();
+        loop {
+            if self.flags.has(Flags::VERBOSE) {
+                self.skip_layout()?;
+            }
+            if self.rest.is_empty() || self.rest.starts_with(['|', ')']) {
+                return Some(Node::Sequence(nodes));
+            }
+            let node = match self.quantifier() {
+                Some((min, max)) => self.repeat(nodes.pop()?, min, max)?,
+                None => self.atom()?,
+            };
+            nodes.push(node);
+        }
+    }
+
+    fn skip_layout(&mut self) -> Option<()> {
+        loop {
+            self.rest = self.rest.trim_start_matches([' ', '\t', '\n', '\r', '\x0b', '\x0c']);
+            if !self.eat("#") {
+                return Some(());
+            }
+            let comment = self.until('\n').unwrap_or_else(|| std::mem::take(&mut self.rest));
+            // To Python, a backslash can carry a comment over its line end.
+            (!comment.ends_with('\\')).then_some(())?;
+        }
+    }
+
+    fn quantifier(&mut self) -> Option<(usize, Option<usize>)> {
+        for (sign, bounds) in [("*", (0, None)), ("+", (1, None)), ("?", (0, Some(1)))] {
+            if self.eat(sign) {
+                return Some(bounds);
+            }
+        }
+        // A brace that does not open a count is an ordinary character.
+        let (inside, rest) = self.rest.strip_prefix('{')?.split_once('}')?;
+        let (min, max) = inside.split_once(',').unwrap_or((inside, inside));
+        if inside.is_empty() || !min.bytes().chain(max.bytes()).all(|byte| byte.is_ascii_digit()) {
+            return None;
+        }
+        self.rest = rest;
+        let number = |digits: &str| (!digits.is_empty()).then(|| digits.parse().unwrap_or(usize::MAX));
+        Some((number(min).unwrap_or(0), number(max)))
+    }
+
+    fn repeat(&mut self, body: Node, min: usize, max: Option<usize>) -> Option<Node> {
+        if matches!(body, Node::Anchor(_) | Node::Repeat { .. }) || max.is_some_and(|max| max < min) {
+            return None;
+        }
+        let lazy = self.eat("?");
+        if !lazy && self.eat("+") {
+            self.is_exact = false;
+        }
+        Some(Node::Repeat { body: Box::new(body), min, max, lazy })
+    }
+
+    fn atom(&mut self) -> Option<Node> {
+        let multiline = self.flags.has(Flags::MULTILINE);
+        Some(match self.next()? {
+            '(' => self.group()?,
+            '[' => Node::Class(self.class()?),
+            '^' => Node::Anchor(if multiline { Anchor::LineStart } else { Anchor::TextStart }),
+            '$' => Node::Anchor(if multiline { Anchor::LineEnd } else { Anchor::LastLineEnd }),
+            '.' if self.flags.has(Flags::DOTALL) => Node::Class(span('\0', char::MAX)),
+            '.' => Node::Class(negated(span('\n', '\n'))),
+            '\\' => self.escape()?,
+            char => Node::Class(self.cased(span(char, char))?),
+        })
+    }
+
+    fn group(&mut self) -> Option<Node> {
+        let outer = self.flags;
+        if !self.eat("?") {
+            return Some(Node::Capture(Box::new(self.group_body(outer)?)));
+        }
+        if self.eat("P<") {
+            let name = self.until('>')?;
+            let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
+                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
+            (is_name && !self.names.contains(&name)).then(|| self.names.push(name))?;
+            return Some(Node::Capture(Box::new(self.group_body(outer)?)));
+        }
+        if self.eat("P=") {
+            self.until(')')?;
+            return Some(self.backreference());
+        }
+        if ["=", "!", "<=", "<!"].into_iter().any(|lookaround| self.eat(lookaround)) {
+            self.group_body(outer)?;
+            return Some(self.widened(Vec::new()));
+        }
+        if self.eat(">") {
+            let atomic = self.group_body(outer)?;
+            return Some(self.widened(vec![atomic]));
+        }
+        let letters = self.until(':')?;
+        let (on, off) = letters.split_once('-').unwrap_or((letters, ""));
+        if letters.ends_with('-') || on.chars().any(|letter| off.contains(letter)) {
+            return None;
+        }
+        self.group_body(outer.with(Flags::from_letters(on, "imsx")?).without(Flags::from_letters(off, "imsx")?))
+    }
+
+    fn group_body(&mut self, flags: Flags) -> Option<Node> {
+        (self.depth < MAX_DEPTH).then_some(())?;
+        self.depth += 1;
+        let outer = std::mem::replace(&mut self.flags, flags);
+        let body = self.choice()?;
+        (self.flags, self.depth) = (outer, self.depth - 1);
+        self.eat(")").then_some(body)
+    }
+
+    fn widened(&mut self, nodes: Vec<Node>) -> Node {
+        self.is_exact = false;
+        Node::Sequence(nodes)
+    }
+
+    fn backreference(&mut self) -> Node {
+        let anything = Box::new(Node::Class(span('\0', char::MAX)));
+        self.widened(vec![Node::Repeat { body: anything, min: 0, max: None, lazy: true }])
+    }
+
+    fn escape(&mut self) -> Option<Node> {
+        Some(match self.next()? {
+            'A' => Node::Anchor(Anchor::TextStart),
+            'Z' => Node::Anchor(Anchor::TextEnd),
+            'b' if self.flags.has(Flags::ASCII) => Node::Anchor(Anchor::AsciiWord),
+            'b' => Node::Anchor(Anchor::Word),
+            // Python's versions disagree on whether it matches an empty line.
+            'B' => self.widened(Vec::new()),
+            '1'..='9' if !self.rest.starts_with(|c: char| c.is_ascii_digit()) => self.backreference(),
+            letter => match self.escaped_member(letter)? {
+                Member::Char(char) => Node::Class(self.cased(span(char, char))?),
+                Member::Category(class) => Node::Class(class),
+            },
+        })
+    }
+
+    fn escaped_member(&mut self, letter: char) -> Option<Member> {
+        Some(Member::Char(match letter {
+            'd' | 's' | 'w' => return Some(Member::Category(self.category(letter))),
+            'D' | 'S' | 'W' => return Some(Member::Category(negated(self.category(letter.to_ascii_lowercase())))),
+            'a' => '\x07',
+            'b' => '\x08',
+            'f' => '\x0c',
+            'n' => '\n',
+            'r' => '\r',
+            't' => '\t',
+            'v' => '\x0b',
+            'x' => self.hex(2)?,
+            'u' => self.hex(4)?,
+            'U' => self.hex(8)?,
+            _ if letter.is_ascii_alphanumeric() => return None,
+            _ => letter,
+        }))
+    }
+
+    fn hex(&mut self, length: usize) -> Option<char> {
+        let (digits, rest) = self.rest.split_at_checked(length)?;
+        digits.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| self.rest = rest)?;
+        char::from_u32(u32::from_str_radix(digits, 16).ok()?)
+    }
+
+    fn category(&self, letter: char) -> ClassUnicode {
+        match (letter, self.flags.has(Flags::ASCII)) {
+            ('d', true) => span('0', '9'),
+            ('d', false) => unicode::DIGIT.clone(),
+            ('s', true) => unicode::class(r"[ \t-\r]"),
+            ('s', false) => unicode::SPACE.clone(),
+            (_, true) => unicode::class("[0-9A-Za-z_]"),
+            (_, false) => unicode::WORD.clone(),
+        }
+    }
+
+    fn class(&mut self) -> Option<ClassUnicode> {
+        let is_negated = self.eat("^");
+        let (mut chars, mut categories) = (ClassUnicode::empty(), ClassUnicode::empty());
+        // The first member may be a `]`.
+        loop {
+            let member = self.member()?;
+            let is_range = !self.rest.starts_with("-]") && self.eat("-");
+            match (member, is_range) {
+                (Member::Category(category), false) => categories.union(&category),
+                (Member::Char(char), false) => chars.union(&span(char, char)),
+                (Member::Char(first), true) => match self.member()? {
+                    Member::Char(last) if first <= last => chars.union(&span(first, last)),
+                    _ => return None,
+                },
+                (Member::Category(_), true) => return None,
+            }
+            if self.eat("]") {
+                categories.union(&self.cased(chars)?);
+                return Some(if is_negated { negated(categories) } else { categories });
+            }
+        }
+    }
+
+    fn member(&mut self) -> Option<Member> {
+        match self.next()? {
+            '\\' => self.next().and_then(|letter| self.escaped_member(letter)),
+            char => Some(Member::Char(char)),
+        }
+    }
+
+    fn cased(&self, class: ClassUnicode) -> Option<ClassUnicode> {
+        if !self.flags.has(Flags::IGNORECASE) {
+            return Some(class);
+        }
+        // Past the 16-bit range, and for a few letters, the result depends on Python's release.
+        let is_settled = class.iter().all(|range| range.end() <= '\u{ffff}' || range.start() > '\u{1e943}')
+            && !['\u{390}', '\u{1fd3}', '\u{3b0}', '\u{1fe3}', '\u{fb05}', '\u{fb06}']
+                .into_iter()
+                .any(|char| unicode::holds(&class, char));
+        is_settled.then(|| unicode::in_any_case(class, self.flags.has(Flags::ASCII)))
+    }
+}
+
+fn negated(class: ClassUnicode) -> ClassUnicode {
+    let mut rest = span('\0', char::MAX);
+    rest.difference(&class);
+    rest
+}

@@ -1,0 +1,161 @@
+//! A parsed pattern: what can be said about it, and its spelling for the regex crate.
+
+use std::fmt::Write;
+
+use regex_syntax::hir::ClassUnicode;
+
+use crate::text::unicode::{holds, intersection, span};
+
+pub enum Node {
+    /// One character out of a set. Case is already folded in.
+    Class(ClassUnicode),
+    Anchor(Anchor),
+    Capture(Box<Node>),
+    Sequence(Vec<Node>),
+    Choice(Vec<Node>),
+    Repeat {
+        body: Box<Node>,
+        min: usize,
+        max: Option<usize>,
+        lazy: bool,
+    },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Anchor {
+    LineStart,
+    LineEnd,
+    TextStart,
+    TextEnd,
+    /// `$` without `re.MULTILINE`: the end, or just before a final LF.
+    LastLineEnd,
+    Word,
+    AsciiWord,
+}
+
+/// The text that a spelling has to be right for.
+#[derive(Clone, Copy)]
+pub struct Target {
+    /// Every line is a text of its own.
+    pub by_line: bool,
+    pub alphabet: Alphabet,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Alphabet {
+    /// Smaller classes, and the fast `\b`.
+    Ascii,
+    /// Any text, with `\b` left out: it matches wherever the pattern does, and maybe elsewhere.
+    AnyWithoutBoundaries,
+    /// Text without disputed characters, with the slow `\b`.
+    Undisputed,
+}
+
+impl Node {
+    fn children(&self) -> &[Node] {
+        match self {
+            Self::Class(_) | Self::Anchor(_) => &[],
+            Self::Capture(body) | Self::Repeat { body, .. } => std::slice::from_ref(body),
+            Self::Sequence(nodes) | Self::Choice(nodes) => nodes,
+        }
+    }
+
+    fn any(&self, test: &impl Fn(&Node) -> bool) -> bool {
+        test(self) || self.children().iter().any(|child| child.any(test))
+    }
+
+    pub fn has_anchor(&self, wanted: Anchor) -> bool {
+        self.any(&|node| matches!(node, Self::Anchor(anchor) if *anchor == wanted))
+    }
+
+    pub fn can_be_empty(&self) -> bool {
+        match self {
+            Self::Class(_) => false,
+            Self::Repeat { min: 0, .. } => true,
+            Self::Choice(nodes) => nodes.iter().any(Self::can_be_empty),
+            _ => self.children().iter().all(Self::can_be_empty),
+        }
+    }
+
+    /// Whether it means the same on a whole text as on each line alone.
+    pub fn keeps_to_lines(&self) -> bool {
+        !self.any(&|node| match node {
+            Self::Class(class) => holds(class, '\n'),
+            Self::Anchor(anchor) => matches!(anchor, Anchor::TextStart | Anchor::TextEnd | Anchor::LastLineEnd),
+            _ => false,
+        })
+    }
+
+    /// Engines agree on whether such a pattern matches, but not on where the match ends.
+    pub fn repeats_empty(&self) -> bool {
+        self.any(&|node| matches!(node, Self::Repeat { body, .. } if body.can_be_empty()))
+    }
+
+    /// Engines differ on what such a group holds after backtracking.
+    pub fn repeats_capture(&self) -> bool {
+        let is_capture = |node: &Node| matches!(node, Self::Capture(_));
+        self.any(&|node| matches!(node, Self::Repeat { body, max, .. } if *max != Some(1) && body.any(&is_capture)))
+    }
+
+    /// The size of the automaton, which bounds the work for each byte of text.
+    pub fn weight(&self) -> usize {
+        let inner = self.children().iter().fold(0usize, |sum, child| sum.saturating_add(child.weight())).max(1);
+        match self {
+            Self::Repeat { min, max, .. } => inner.saturating_mul(max.unwrap_or(*min).max(1)),
+            _ => inner,
+        }
+    }
+
+    pub fn spell(&self, target: Target, out: &mut String) {
+        let mut group = |opening: &str, separator: &str| {
+            out.push_str(opening);
+            for (index, child) in self.children().iter().enumerate() {
+                out.push_str(if index > 0 { separator } else { "" });
+                child.spell(target, out);
+            }
+            out.push(')');
+        };
+        match self {
+            Self::Class(class) => spell_class(class, target, out),
+            Self::Anchor(anchor) => out.push_str(anchor.spelling(target)),
+            Self::Capture(_) => group("(", ""),
+            Self::Sequence(_) => group("(?:", ""),
+            Self::Choice(_) => group("(?:", "|"),
+            Self::Repeat { min, max, lazy, .. } => {
+                group("(?:", "");
+                let max = max.map_or(String::new(), |max| max.to_string());
+                let _ = write!(out, "{{{min},{max}}}{}", if *lazy { "?" } else { "" });
+            }
+        }
+    }
+}
+
+impl Anchor {
+    fn spelling(self, target: Target) -> &'static str {
+        match (self, target.alphabet) {
+            (Self::TextStart, _) if !target.by_line => r"\A",
+            (Self::TextEnd, _) if !target.by_line => r"\z",
+            (Self::LineStart | Self::TextStart, _) => "(?m:^)",
+            (Self::LineEnd | Self::TextEnd | Self::LastLineEnd, _) => "(?m:$)",
+            (Self::AsciiWord, _) | (Self::Word, Alphabet::Ascii) => r"(?-u:\b)",
+            (Self::Word, Alphabet::Undisputed) => r"\b",
+            (Self::Word, Alphabet::AnyWithoutBoundaries) => "",
+        }
+    }
+}
+
+fn spell_class(class: &ClassUnicode, target: Target, out: &mut String) {
+    let last = if target.alphabet == Alphabet::Ascii { '\x7f' } else { char::MAX };
+    let mut class = intersection(span('\0', last), class);
+    if target.by_line {
+        class.difference(&span('\n', '\n'));
+    }
+    if class.ranges().is_empty() {
+        return out.push_str("[a&&b]");
+    }
+    out.push('[');
+    for range in class.iter() {
+        let _ = write!(out, r"\x{{{:x}}}-\x{{{:x}}}", u32::from(range.start()), u32::from(range.end()));
+    }
+    out.push(']');
+}

@@ -1,0 +1,90 @@
+//! Finding a quotation. Any run of white space stands for any other; all else must be the same.
+
+use std::ops::Range;
+
+use memchr::memmem::Finder;
+
+use super::unicode::is_space;
+use super::{PIECE_BYTES, Text, parallel};
+
+pub struct Quote<'a> {
+    words: Vec<&'a str>,
+    /// The longest word, which is searched for; the others are checked around it.
+    anchor: usize,
+}
+
+impl<'a> Quote<'a> {
+    /// `None` if the snippet is blank.
+    pub fn new(snippet: &'a str) -> Option<Self> {
+        let words: Vec<&str> = snippet.split(is_space).filter(|word| !word.is_empty()).collect();
+        let anchor = (0..words.len()).max_by_key(|&index| words[index].len())?;
+        Some(Self { words, anchor })
+    }
+
+    /// The first `limit` occurrences that lie wholly within `bytes`, or `None` once `is_cancelled`.
+    pub fn find(
+        &self,
+        text: &Text,
+        bytes: Range<usize>,
+        limit: usize,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Option<Vec<Range<usize>>> {
+        let content = &text.as_str()[bytes.clone()];
+        let finder = Finder::new(self.words[self.anchor]);
+        let starts: Vec<usize> = (0..content.len()).step_by(PIECE_BYTES).collect();
+        let find_from = |&start: &usize| {
+            let end = (start + PIECE_BYTES + finder.needle().len() - 1).min(content.len());
+            // Occurrences of the anchor can overlap, so each search resumes just one byte on.
+            let next = |from: usize| finder.find(&content.as_bytes()[from..end]).map(|at| from + at);
+            let anchors = std::iter::successors(next(start), |&at| next(at + 1));
+            anchors.filter_map(|at| self.around(content, at)).take(limit).collect::<Vec<_>>()
+        };
+        parallel::ordered(&starts, find_from, |batches| {
+            let mut found = Vec::new();
+            for batch in batches {
+                found.extend(batch.into_iter().map(|span| span.start + bytes.start..span.end + bytes.start));
+                if found.len() >= limit {
+                    found.truncate(limit);
+                    break;
+                }
+                (!is_cancelled()).then_some(())?;
+            }
+            Some(found)
+        })
+    }
+
+    fn around(&self, content: &str, anchor_at: usize) -> Option<Range<usize>> {
+        let (mut before, mut after) = (&content[..anchor_at], &content[anchor_at + self.words[self.anchor].len()..]);
+        for word in self.words[..self.anchor].iter().rev() {
+            before = before.strip_suffix(is_space)?.trim_end_matches(is_space).strip_suffix(word)?;
+        }
+        for word in &self.words[self.anchor + 1..] {
+            after = after.strip_prefix(is_space)?.trim_start_matches(is_space).strip_prefix(word)?;
+        }
+        Some(before.len()..content.len() - after.len())
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::text::tests::any_text;
+
+    fn squeezed(text: &str) -> String {
+        text.split(is_space).filter(|word| !word.is_empty()).collect::<Vec<_>>().join(" ")
+    }
+
+    proptest! {
+        #[test]
+        fn a_quote_is_found_exactly_when_it_is_there(content in any_text(), snippet in "[ab][ab \n]{0,6}") {
+            let text = Text::new(content.clone());
+            let found = Quote::new(&snippet).unwrap().find(&text, 0..text.len(), 1, &|| false).unwrap();
+            prop_assert_eq!(!found.is_empty(), squeezed(&content).contains(&squeezed(&snippet)));
+            for span in found {
+                prop_assert_eq!(squeezed(&content[span]), squeezed(&snippet));
+            }
+        }
+    }
+}

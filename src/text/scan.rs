@@ -1,0 +1,214 @@
+//! Running a pattern over a text: the one loop under every search tool and helper.
+//!
+//! Pieces are searched in parallel. The lines that the regex crate cannot decide go, in order and
+//! on the calling thread, to a `Referee`, which is Python's `re`.
+
+use std::ops::Range;
+
+use regex::Regex;
+
+use super::pattern::{Engine, Pattern, Segment, line_around};
+use super::{Text, parallel};
+
+pub type Span = Range<usize>;
+
+#[derive(Clone, Copy)]
+pub enum Want<'a> {
+    /// Each line that holds a match, without its LF.
+    Lines,
+    /// At least the first match; later ones may be left out.
+    First,
+    /// These groups of every match, one after another. A group that took no part is empty.
+    Groups(&'a [usize]),
+}
+
+pub trait Referee {
+    type Error;
+
+    /// Asked between pieces; an error stops the scan.
+    fn may_continue(&mut self) -> Result<(), Self::Error>;
+
+    /// What `re` finds in one line, as offsets into it: `groups` of every match, or with `None`
+    /// the whole of the first match.
+    fn find(&mut self, line: &str, groups: Option<&[usize]>) -> Result<Vec<Span>, Self::Error>;
+}
+
+/// What was found in one stretch of the text.
+pub struct Batch {
+    pub piece: Span,
+    pub spans: Vec<Span>,
+}
+
+pub type Batches<'a, E> = &'a mut dyn Iterator<Item = Result<Batch, E>>;
+
+/// The findings in a piece, and which of them are lines that await the referee.
+#[derive(Default)]
+struct Draft {
+    spans: Vec<Span>,
+    undecided: Vec<usize>,
+}
+
+/// Matches each line on its own, as `re` would if given the lines one by one.
+pub fn by_line<R: Referee, T>(
+    text: &Text,
+    pattern: &Pattern,
+    want: Want<'_>,
+    referee: &mut R,
+    consume: impl FnOnce(Batches<'_, R::Error>) -> T,
+) -> T {
+    let draft = |piece: &Span| (piece.clone(), Draft::of(text, pattern, piece.clone(), want));
+    parallel::ordered(&text.pieces(), draft, |drafts| {
+        consume(&mut drafts.map(|(piece, draft)| {
+            referee.may_continue()?;
+            Ok(Batch { piece, spans: draft.settle(text, want, referee)? })
+        }))
+    })
+}
+
+/// Matches the text as one string, or gives `None` if only `re` can do that exactly.
+pub fn whole<R: Referee, T>(
+    text: &Text,
+    pattern: &Pattern,
+    want: Want<'_>,
+    referee: &mut R,
+    consume: impl FnOnce(Batches<'_, R::Error>) -> T,
+) -> Option<T> {
+    if pattern.keeps_to_lines() {
+        return Some(by_line(text, pattern, want, referee, consume));
+    }
+    let groups = want.groups();
+    let mut spans = group_spans(pattern.across_lines(text, groups)?, text.as_str(), groups);
+    let batch_size = if matches!(want, Want::First) { 1 } else { 4096 * groups.len() };
+    let mut batches = std::iter::from_fn(|| {
+        let spans: Vec<Span> = spans.by_ref().take(batch_size).collect();
+        (!spans.is_empty()).then(|| referee.may_continue().map(|()| Batch { piece: 0..text.len(), spans }))
+    });
+    Some(consume(&mut batches))
+}
+
+/// The first match in one line of the text.
+pub fn first_in_line<R: Referee>(
+    text: &Text,
+    pattern: &Pattern,
+    line: Span,
+    referee: &mut R,
+) -> Result<Option<Span>, R::Error> {
+    let spans = Draft::of(text, pattern, line, Want::First).settle(text, Want::First, referee)?;
+    Ok(spans.into_iter().next())
+}
+
+/// The lines of a run, without their LFs.
+pub fn lines_in(content: &str, run: Span) -> impl Iterator<Item = Span> {
+    let newlines = memchr::memchr_iter(b'\n', &content.as_bytes()[run.clone()]);
+    let ends = newlines.map(move |at| run.start + at).chain([run.end]);
+    ends.scan(run.start, |start, end| Some(std::mem::replace(start, end + 1)..end))
+}
+
+/// Each span with its line and its column in chars. The spans follow `line_start`, in order.
+pub fn places(text: &Text, line_start: usize, spans: Vec<Span>) -> impl Iterator<Item = (Span, usize, usize)> {
+    let bytes = text.as_str().as_bytes();
+    let (mut at, mut line, mut column) = (line_start, text.line_at(line_start), 0);
+    spans.into_iter().map(move |span| {
+        let mut skipped = &bytes[at..span.start];
+        if let Some(lf) = memchr::memrchr(b'\n', skipped) {
+            (line, column, skipped) = (line + bytecount::count(skipped, b'\n'), 0, &skipped[lf + 1..]);
+        }
+        (at, column) = (span.start, column + bytecount::num_chars(skipped));
+        (span, line, column)
+    })
+}
+
+/// One field of each line that has it, in a batch whose spans are the delimiters. A negative
+/// `index` counts from the last field.
+pub fn column(content: &str, batch: &Batch, index: isize) -> impl Iterator<Item = Span> {
+    let mut later = &batch.spans[..];
+    lines_in(content, batch.piece.clone()).filter_map(move |line| {
+        let gaps;
+        (gaps, later) = later.split_at(later.iter().take_while(|gap| gap.start <= line.end).count());
+        let field = if index < 0 { (gaps.len() + 1).checked_add_signed(index)? } else { index as usize };
+        let start = if field == 0 { line.start } else { gaps.get(field - 1)?.end };
+        Some(start..gaps.get(field).map_or(line.end, |gap| gap.start))
+    })
+}
+
+impl<'a> Want<'a> {
+    fn groups(self) -> &'a [usize] {
+        if let Self::Groups(groups) = self { groups } else { &[0] }
+    }
+}
+
+impl Draft {
+    fn of(text: &Text, pattern: &Pattern, piece: Span, want: Want<'_>) -> Self {
+        let content = text.as_str();
+        let has_exact_spans = !matches!(want, Want::Lines) && pattern.has_exact_spans(want.groups());
+        let mut draft = Self::default();
+        for Segment { bytes, engine } in pattern.segments(text, piece) {
+            match (engine, want) {
+                (Engine::Exact(regex), Want::Lines) => draft.spans.extend(matching_lines(regex, content, bytes)),
+                (Engine::Exact(regex), _) if has_exact_spans => {
+                    let limit = if matches!(want, Want::First) { 1 } else { usize::MAX };
+                    let spans = group_spans(regex, &content[bytes.clone()], want.groups()).take(limit);
+                    draft.spans.extend(spans.map(|span| shifted(span, bytes.start)));
+                }
+                (Engine::Exact(regex) | Engine::Filter(regex), _) => {
+                    draft.defer(matching_lines(regex, content, bytes));
+                }
+                (Engine::None, _) => draft.defer(lines_in(content, bytes)),
+            }
+        }
+        draft
+    }
+
+    fn defer(&mut self, lines: impl Iterator<Item = Span>) {
+        let first = self.spans.len();
+        self.spans.extend(lines);
+        self.undecided.extend(first..self.spans.len());
+    }
+
+    fn settle<R: Referee>(self, text: &Text, want: Want<'_>, referee: &mut R) -> Result<Vec<Span>, R::Error> {
+        if self.undecided.is_empty() {
+            return Ok(self.spans);
+        }
+        let mut undecided = self.undecided.into_iter().peekable();
+        let mut settled = Vec::new();
+        for (index, span) in self.spans.into_iter().enumerate() {
+            if undecided.next_if_eq(&index).is_none() {
+                settled.push(span);
+                continue;
+            }
+            let groups = if let Want::Groups(groups) = want { Some(groups) } else { None };
+            let found = referee.find(&text.as_str()[span.clone()], groups)?;
+            match want {
+                Want::Lines => settled.extend(found.first().map(|_| span)),
+                _ => settled.extend(found.into_iter().map(|found| shifted(found, span.start))),
+            }
+        }
+        Ok(settled)
+    }
+}
+
+fn shifted(span: Span, by: usize) -> Span {
+    span.start + by..span.end + by
+}
+
+/// Searches the run as one haystack, which is far quicker than a search for each line.
+fn matching_lines(regex: &Regex, content: &str, run: Span) -> impl Iterator<Item = Span> {
+    let mut start = run.start;
+    std::iter::from_fn(move || {
+        let end_of_match = start + regex.shortest_match(content.get(start..run.end)?)?;
+        let line = line_around(content, &(start..run.end), end_of_match);
+        start = line.end + 1;
+        Some(line)
+    })
+}
+
+fn group_spans<'a>(regex: &'a Regex, haystack: &'a str, groups: &'a [usize]) -> Box<dyn Iterator<Item = Span> + 'a> {
+    if groups == [0] {
+        return Box::new(regex.find_iter(haystack).map(|found| found.range()));
+    }
+    Box::new(
+        regex
+            .captures_iter(haystack)
+            .flat_map(move |found| groups.iter().map(move |&group| found.get(group).map_or(0..0, |part| part.range()))),
+    )
+}

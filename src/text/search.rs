@@ -1,0 +1,110 @@
+//! One page of the lines that match, with the exact total.
+
+use std::ops::Range;
+
+use serde::{Deserialize, Serialize};
+
+use super::Text;
+use super::pattern::Pattern;
+use super::scan::{self, Referee, Want};
+
+/// A line of up to this many bytes is shown whole, so the place of its match is not needed.
+pub const SHORT_LINE: usize = 500;
+
+#[derive(Default, Serialize, Deserialize)]
+pub struct Page {
+    pub total: usize,
+    pub hits: Vec<Hit>,
+}
+
+#[derive(Serialize, Deserialize)]
+pub struct Hit {
+    pub line: usize,
+    /// In a long line, the bytes before its first match.
+    pub lead: usize,
+}
+
+/// Counts every matching line, and returns those whose rank is in `ranks`.
+pub fn page<R: Referee>(
+    text: &Text,
+    pattern: &Pattern,
+    ranks: Range<usize>,
+    referee: &mut R,
+) -> Result<Page, R::Error> {
+    let mut total = 0;
+    let mut kept = Vec::new();
+    scan::by_line(text, pattern, Want::Lines, referee, |batches| {
+        for batch in batches {
+            let lines = batch?.spans;
+            let [skipped, taken] = [ranks.start, ranks.end].map(|rank| rank.saturating_sub(total).min(lines.len()));
+            kept.extend_from_slice(&lines[skipped..taken]);
+            total += lines.len();
+        }
+        Ok(())
+    })?;
+    let hits = kept.into_iter().map(|line| {
+        let found =
+            if line.len() > SHORT_LINE { scan::first_in_line(text, pattern, line.clone(), referee)? } else { None };
+        Ok(Hit { line: text.line_at(line.start), lead: found.map_or(0, |found| found.start - line.start) })
+    });
+    Ok(Page { total, hits: hits.collect::<Result<_, _>>()? })
+}
+
+/// Whether the search can be stopped promptly. The regex crate cannot be interrupted within a
+/// piece, so a large pattern or a huge line has to run in a process that can be killed.
+pub fn is_interruptible(text: &Text, pattern: &Pattern) -> bool {
+    /// About half a second in the crate's slowest engine.
+    const MAX_STEPS: usize = 60_000_000;
+    const MAX_COST_TO_COMPILE: usize = 2_000;
+    let longest = text.pieces().iter().map(Range::len).max().unwrap_or(0);
+    pattern.cost_per_byte().is_some_and(|cost| cost <= MAX_COST_TO_COMPILE && cost * longest <= MAX_STEPS)
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    use super::*;
+    use crate::text::pattern::Flags;
+    use crate::text::tests::any_text;
+
+    /// Stands in for `re` with a plain test on the line.
+    struct Plain(fn(&str) -> bool);
+
+    impl Referee for Plain {
+        type Error = ();
+
+        fn may_continue(&mut self) -> Result<(), ()> {
+            Ok(())
+        }
+
+        fn find(&mut self, line: &str, _: Option<&[usize]>) -> Result<Vec<Range<usize>>, ()> {
+            Ok(self.0(line).then_some(0..0).into_iter().collect())
+        }
+    }
+
+    proptest! {
+        #[test]
+        fn a_page_is_a_slice_of_the_plain_answer(content in any_text(), offset in 0..4usize, limit in 0..9usize) {
+            type Case = (&'static str, fn(&str) -> bool);
+            let cases: [Case; 6] = [
+                ("ab", |line| line.contains("ab")),
+                ("^$", str::is_empty),
+                ("", |_| true),
+                (r"[^a]b\Z", |line| line.ends_with('b') && line.len() > 1 && !line.ends_with("ab")),
+                ("a(?=b)", |line| line.contains("ab")),
+                (r"\ba\b", |line| line.split(|c| !crate::text::unicode::is_word(c)).any(|word| word == "a")),
+            ];
+            let text = Text::new(content.clone());
+            for (source, matches) in cases {
+                let pattern = Pattern::cached(source, Flags::default());
+                let found = page(&text, &pattern, offset..offset + limit, &mut Plain(matches)).unwrap();
+                let lines = content.split_terminator('\n').enumerate();
+                let expected: Vec<usize> = lines.filter(|(_, line)| matches(line)).map(|(at, _)| at).collect();
+                prop_assert_eq!(found.total, expected.len(), "{}", source);
+                let shown = expected.into_iter().skip(offset).take(limit);
+                prop_assert!(found.hits.iter().map(|hit| hit.line).eq(shown), "{}", source);
+            }
+        }
+    }
+}

@@ -1,0 +1,173 @@
+//! The path guard. Every path that a model names is opened here.
+//!
+//! A path is resolved, checked against the scope, and then opened *beneath* the folder that allowed
+//! it. So a symlink or a rename that comes after the check cannot lead outside.
+
+use std::fs::File;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
+
+use crate::config::values::{WorkspaceMode, has_placeholder};
+use crate::config::{RootSource, Settings, repository_of};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PathError {
+    #[error(
+        "Path '{path}' escapes workspace root '{root}'. The user can choose another root with --workspace-root, \
+         or a wider scope with --workspace-mode git or any."
+    )]
+    Escapes { path: PathBuf, root: PathBuf },
+    #[error("Path '{0}' is not inside a git repository, which --workspace-mode git requires.")]
+    OutsideRepository(PathBuf),
+    #[error("The detected workspace root is '{0}', which is too wide. Start Aleph with --workspace-root PROJECT.")]
+    RootTooWide(PathBuf),
+    #[error(
+        "The workspace root '{0}' holds a placeholder that the client did not expand. \
+         Give --workspace-root a real path."
+    )]
+    Placeholder(PathBuf),
+    #[error("The workspace root '{0}' is not a folder that exists. Correct --workspace-root.")]
+    NoRoot(PathBuf),
+    #[error("File not found: '{0}'.")]
+    NotFound(PathBuf),
+    #[error("'{0}' is a folder. Name one file in it.")]
+    Folder(PathBuf),
+    #[error("'{0}' is a pipe, socket or device, not a file. Save its content to a file first.")]
+    Special(PathBuf),
+    #[error("Cannot open '{0}': {1}.")]
+    Unreadable(PathBuf, io::Error),
+}
+
+impl PathError {
+    pub fn opening(path: &Path, error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::NotFound => Self::NotFound(path.to_owned()),
+            _ => Self::Unreadable(path.to_owned(), error),
+        }
+    }
+}
+
+/// A path that passed the check.
+pub struct Checked {
+    /// Absolute, with no symlinks.
+    pub path: PathBuf,
+    /// As it was named, made absolute. A symlink on it may lead elsewhere later.
+    pub named: PathBuf,
+    scope: PathBuf,
+}
+
+pub fn check(settings: &Settings, given: &Path) -> Result<Checked, PathError> {
+    let expanded = settings.folders.expand(given);
+    let named = if expanded.is_absolute() { expanded } else { root(settings)?.join(expanded) };
+    let path = resolve(&named);
+    let scope = match settings.workspace_mode {
+        WorkspaceMode::Any => PathBuf::from("/"),
+        WorkspaceMode::Git => {
+            repository_of(&path).ok_or_else(|| PathError::OutsideRepository(given.to_owned()))?.to_owned()
+        }
+        WorkspaceMode::Fixed => root(settings)?,
+    };
+    if !path.starts_with(&scope) {
+        return Err(PathError::Escapes { path: given.to_owned(), root: scope });
+    }
+    Ok(Checked { path, named, scope })
+}
+
+impl Checked {
+    pub fn open(&self) -> Result<File, PathError> {
+        let beneath = Path::new(".").join(self.path.strip_prefix(&self.scope).unwrap_or(&self.path));
+        let open = || {
+            let scope = Dir::open_ambient_dir(&self.scope, cap_std::ambient_authority())?;
+            // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+            let file = scope.open_with(beneath, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK))?;
+            Ok((file.metadata()?, file.into_std()))
+        };
+        match open().map_err(|error| PathError::opening(&self.named, error))? {
+            (kind, file) if kind.is_file() => Ok(file),
+            (kind, _) if kind.is_dir() => Err(PathError::Folder(self.named.clone())),
+            _ => Err(PathError::Special(self.named.clone())),
+        }
+    }
+}
+
+fn root(settings: &Settings) -> Result<PathBuf, PathError> {
+    let given = &settings.root.path;
+    let Some(root) = given.canonicalize().ok().filter(|root| root.is_dir()) else {
+        let unexpanded = has_placeholder(&given.to_string_lossy());
+        return Err(if unexpanded { PathError::Placeholder(given.clone()) } else { PathError::NoRoot(given.clone()) });
+    };
+    let home = settings.folders.home.as_deref().map(resolve);
+    let too_wide = root.parent().is_none() || home.is_some_and(|home| home.starts_with(&root));
+    if too_wide && settings.root.source == RootSource::Detected && settings.workspace_mode == WorkspaceMode::Fixed {
+        return Err(PathError::RootTooWide(root));
+    }
+    Ok(root)
+}
+
+/// Follows symlinks as far as the path exists, so a refusal does not tell what exists outside.
+fn resolve(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| {
+        let mut resolved = PathBuf::new();
+        for part in path.components() {
+            if part == Component::ParentDir {
+                resolved.pop();
+            } else {
+                resolved.push(part);
+                resolved = resolved.canonicalize().unwrap_or(resolved);
+            }
+        }
+        resolved
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    use std::fs;
+    use std::os::unix::fs::symlink;
+
+    use super::*;
+    use crate::config::Root;
+
+    /// `ws/in/a.txt` inside the root, and `ws-other/a.txt` beside it.
+    fn workspace() -> (tempfile::TempDir, Settings) {
+        let scratch = tempfile::tempdir().unwrap();
+        for folder in ["ws/in", "ws-other"] {
+            fs::create_dir_all(scratch.path().join(folder)).unwrap();
+            fs::write(scratch.path().join(folder).join("a.txt"), folder).unwrap();
+        }
+        let root = Root { path: scratch.path().join("ws"), source: RootSource::Flag };
+        (scratch, Settings { root, ..Settings::for_library().unwrap() })
+    }
+
+    #[test]
+    fn nothing_leads_outside() {
+        let (scratch, settings) = workspace();
+        let other = scratch.path().join("ws-other");
+        symlink(&other, scratch.path().join("ws/link")).unwrap();
+        let absolute = other.join("a.txt");
+        for path in ["../ws-other/a.txt", "link/a.txt", "link/missing", "no/../../x", absolute.to_str().unwrap()] {
+            assert!(matches!(check(&settings, Path::new(path)), Err(PathError::Escapes { .. })), "{path}");
+        }
+    }
+
+    #[test]
+    fn links_that_stay_inside_work_and_so_does_a_linked_root() {
+        let (scratch, mut settings) = workspace();
+        symlink(scratch.path().join("ws/in/a.txt"), scratch.path().join("ws/link")).unwrap();
+        symlink(scratch.path().join("ws"), scratch.path().join("alias")).unwrap();
+        settings.root.path = scratch.path().join("alias");
+        let file = check(&settings, Path::new("link")).unwrap().open().unwrap();
+        assert_eq!(io::read_to_string(file).unwrap(), "ws/in");
+    }
+
+    #[test]
+    fn a_folder_swapped_after_the_check_is_not_followed() {
+        let (scratch, settings) = workspace();
+        let checked = check(&settings, Path::new("in/a.txt")).unwrap();
+        fs::rename(scratch.path().join("ws/in"), scratch.path().join("ws/old")).unwrap();
+        symlink("../ws-other", scratch.path().join("ws/in")).unwrap();
+        assert!(matches!(checked.open(), Err(PathError::Unreadable(..))));
+    }
+}
