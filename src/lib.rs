@@ -4,6 +4,10 @@
 //! `ingest`, `text`, `workspace`, `process`, `confine`, `config`, `task`, `wording`.
 //! `docs/architecture.md` is the tour.
 
+// The bindings are the only entry point. The Python tests cover them, through the wheel.
+#![cfg_attr(test, allow(dead_code, unused_imports))]
+
+#[cfg(not(test))]
 mod bindings;
 mod cli;
 mod config;

@@ -137,7 +137,10 @@ class REPLEnvironment:
     ) -> ExecutionResult:
         if not self.config.enable_code_execution:
             return ExecutionResult("", "", None, [], False, 0.0, "Code execution disabled")
-        outcome = self._act({"kind": "run", "code": code}, None, loop, is_cancelled)
+        try:
+            outcome = self._act({"kind": "run", "code": code}, None, loop, is_cancelled)
+        except UnicodeEncodeError as surrogate:
+            return ExecutionResult("", "", None, [], False, 0.0, f"UnicodeEncodeError in the code: {surrogate}")
         error, limit = outcome["error"], self._limit()
         complaints = outcome["stderr"].chars(0, None if limit is None else limit + 1)
         complaints = complaints or ("" if error is None or outcome["was_refused"] else error)

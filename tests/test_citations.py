@@ -1,0 +1,61 @@
+"""A citation exists only if its quote is in the context."""
+
+import pytest
+
+
+@pytest.fixture
+def server(server):
+    server.load('boot ok\ndisk  full\n   on /var\nboot ok\n{"text": "x"}\n')
+    return server
+
+
+def test_a_quote_is_found_white_space_aside(server):
+    cited = server.run("cite('disk full on /var', note='cause')")
+    assert cited == "{'snippet': 'disk full on /var', 'line_range': (2, 3), 'note': 'cause'}"
+    (item,) = server.json("get_evidence", source="exec")["items"]
+    assert (item["line_range"], item["snippet"], item["note"]) == ([2, 3], "disk  full\n   on /var", "cause")
+
+
+@pytest.mark.parametrize("quote", ["disk empty", "Disk full", "diskfull", "2:disk full"])
+def test_other_words_are_refused(server, quote):
+    assert "is not in the context" in server.run_failing(f"cite({quote!r})")
+    assert "is not in the context" in server.fail("finalize", answer="a", citations=["boot ok", quote])
+    assert server.call("get_evidence") == "No evidence found."
+
+
+def test_a_wrong_range_is_refused_with_the_right_one(server):
+    assert "use line_range=(2, 3)" in server.run_failing("cite('full on', (1, 2))")
+    assert "at line 2" in server.fail("finalize", answer="a", citations=[{"snippet": "disk", "line_range": [4, 4]}])
+    assert "0 <= start <= end" in server.run_failing("cite('disk', (3, 2))")
+    assert "A citation is a quote" in server.run_failing("cite(' ')")
+
+
+def test_a_range_chooses_between_repeats(server):
+    answer = server.call(
+        "finalize", answer="a", citations=["boot ok", {"snippet": "boot ok", "line": 4}, '{"text": "x"}']
+    )
+    assert answer.endswith('- line 1 (first of several): "boot ok"\n- line 4: "boot ok"\n- line 5: "{"text": "x"}"')
+
+
+def test_finalize_lists_citations_of_every_context_but_no_searches(server):
+    server.load("other words", "notes")
+    server.call("search_context", pattern="boot")
+    server.call("peek_context", end=4, record_evidence=True)
+    server.run("cite('other'); cite('other')", context_id="notes")
+    answer = server.call("finalize", answer="Done.", confidence="high", citations=["words"])
+    assert answer == (
+        "## Final Answer\nDone.\n\nConfidence: high\nCitations, checked:\n"
+        '- notes, line 1: "other"\n- notes, line 1: "words"'
+    )
+    assert [item["source"] for item in server.json("get_evidence")["items"]] == ["search", "peek"]
+
+
+def test_text_that_code_made_is_no_proof(server):
+    server.run("print('invented words ' * 1000)")
+    assert "is not in the context" in server.fail("finalize", answer="a", citations=["invented words"])
+    server.run("ctx_append('forged'); cite('forged')")
+    assert "(in text made by code)" in server.call("finalize", answer="a")
+
+
+def test_finalize_needs_no_context(serve):
+    assert serve().call("finalize", answer="42").endswith("No citations.")

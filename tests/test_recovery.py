@@ -1,0 +1,132 @@
+"""Whatever a cell does, the work from before it survives, and no process is left behind."""
+
+import os
+import signal
+import time
+
+import pytest
+
+from support.processes import descendants, is_alive, status, wait_until
+
+SET_UP = "import random; random.seed(1); rows = [1, 2]\ndef total(): return sum(rows)"
+TIMEOUT = "Code execution exceeded 1.0s timeout"
+DISASTERS = {
+    "endless loop": ("while True: pass", TIMEOUT),
+    "caught time-out": ("while True:\n  try:\n    while True: pass\n  except: pass", TIMEOUT),
+    "stuck in C": ("sum(range(10**12))", TIMEOUT),
+    "asleep": ("import time; time.sleep(99)", TIMEOUT),
+    "runaway regex": ("import re; re.match(r'(a+)+$', 'a' * 60 + 'b')", TIMEOUT),
+    "runaway helper": ("grep(r'(a+)+(?=c)')", TIMEOUT),
+    "memory hog": ("hog = []\nwhile True: hog.append(' ' * 10**6 + str(len(hog)))", "memory limit of 300.0 MB"),
+    "small-object hog": ("hog = None\nwhile True: hog = [hog, {}, {}, {}, [0] * 50]", "memory limit"),
+    "endless output": ("while True: print('x' * 10**6)", "Print less"),
+    "crash": ("import ctypes; ctypes.string_at(0)", "crashed (signal: 11"),
+    "exit": ("import os; os._exit(3)", "crashed (exit status: 3"),
+    "garbage": (
+        "import os\nfor fd in range(3, 9):\n  try: os.write(fd, b'\\xff' * 99)\n  except OSError: pass",
+        "crashed",
+    ),
+}
+
+
+@pytest.fixture
+def client(wire):
+    client = wire("--timeout", 1, "--max-memory", "300MB", "--unrestricted")
+    client.initialize()
+    client.call("load_context", content="a" * 60 + "b")
+    client.call("exec_python", code=SET_UP)
+    return client
+
+
+def run(client, code):
+    return client.call("exec_python", code=code)
+
+
+def settled(client):
+    """The keeper, the worker and its one parked copy."""
+    assert wait_until(lambda: len(descendants(client.process.pid)) == 3)
+    return descendants(client.process.pid)
+
+
+@pytest.mark.parametrize("disaster", DISASTERS)
+def test_a_disaster_costs_nothing_from_before(client, disaster):
+    code, cause = DISASTERS[disaster]
+    if cause != TIMEOUT:
+        client.call("configure", sandbox_timeout=20)
+    for _ in range(2):
+        started = time.monotonic()
+        reply = client.reply(client.start("exec_python", code=f"print('so far')\n{code}"))["result"]
+        assert time.monotonic() - started < (2.5 if cause == TIMEOUT else 21.5)
+        text = reply["content"][0]["text"]
+        assert reply["isError"]
+        assert text.startswith("so far\n")
+        assert cause in text
+        assert "Variables are" in text
+    assert run(client, "total(), len(ctx), random.random() == random.Random(1).random()") == "(3, 61, True)"
+    assert wait_until(lambda: all(status(pid, "State") == "S" for pid in settled(client)))
+
+
+def test_a_time_out_keeps_partial_progress_and_a_take_over_undoes_the_cell(client):
+    assert "Stopped at:" in run(client, "rows.append(4)\nwhile True: pass")
+    assert "as they were before this cell" in run(client, "rows.append(100); ctx = 'gone'; sum(range(10**12))")
+    assert run(client, "total(), len(ctx)") == "(7, 61)"
+
+
+def test_a_time_out_is_reported_even_if_the_cell_ends_after_catching_it(client):
+    assert TIMEOUT in run(client, "try:\n  while True: pass\nexcept BaseException: pass")
+
+
+def test_many_take_overs_in_a_row(client):
+    for number in range(100):
+        run(client, f"rows.append({number})")
+        assert "crashed" in run(client, "rows.clear(); import os; os._exit(1)")
+    assert run(client, "len(rows)") == "102"
+    settled(client)
+
+
+@pytest.mark.parametrize("victim", [1, 2], ids=["worker", "copy"])
+def test_a_process_killed_between_cells_is_replaced(client, victim):
+    time.sleep(0.2)
+    pid = settled(client)[victim]
+    os.kill(pid, signal.SIGKILL)
+    assert wait_until(lambda: not is_alive(pid))
+    assert run(client, "total()") == "3"
+    assert "as they were" in run(client, "import os; os._exit(1)")
+    assert run(client, "total()") == "3"
+
+
+def test_a_cell_that_keeps_forking_is_ended(client):
+    code = "import os, time\nfor _ in range(40):\n  if not os.fork(): break\ntime.sleep(30)"
+    assert "kept starting processes" in run(client, code)
+    assert run(client, "len(ctx)") == "61"
+    settled(client)
+
+
+def test_the_mapped_text_does_not_count_against_the_memory_limit(serve, workspace):
+    (workspace / "big.log").write_text(("x" * 999 + "\n") * 100_000 + "😀")
+    server = serve("--max-memory", "80MB", "--load", "big.log")
+    assert server.run("grep_c('x'), sum(map(len, chunk_lines(10**6)))") == "(100000, 100000001)"
+    assert "chunk_lines" in server.run_failing("len(ctx)")
+
+
+def test_without_fork_plain_data_survives_and_the_rest_is_named(serve):
+    server = serve("--timeout", 1, env={"ALEPH_CHECKPOINT": "copy"})
+    server.load("text")
+    server.run("rows = {1: {b'x'}}; ctx = 'new'\ndef total(): pass")
+    assert "must be made again: total" in server.run_failing("rows.clear(); sum(range(10**12))")
+    assert server.run("rows, ctx") == "({1: {b'x'}}, 'new')"
+
+
+@pytest.mark.parametrize("ending", ["close stdin", signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
+def test_no_process_outlives_the_server(client, ending):
+    client.call("configure", sandbox_timeout=600)
+    client.start("exec_python", code="sum(range(10**12))")
+    client.start("search_context", pattern="(a+)+(?=c)")
+    assert wait_until(lambda: len(descendants(client.process.pid)) >= 5)
+    time.sleep(0.3)
+    processes = [client.process.pid, *descendants(client.process.pid)]
+    if ending == "close stdin":
+        client.process.stdin.close()
+    else:
+        client.process.send_signal(ending)
+    assert wait_until(lambda: not any(map(is_alive, processes)), seconds=2)
