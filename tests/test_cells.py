@@ -174,3 +174,20 @@ def test_variables_come_out_faithfully(server, value, text):
     server.run(f"x = {value}")
     assert server.call("get_variable", name="x") == text
     assert "There are: x" in server.fail("get_variable", name="y")
+
+
+def test_arrays_are_never_stored_or_shown_abridged(server):
+    server.run("import numpy, pandas; numbers = numpy.arange(1500); put_context('t', pandas.DataFrame({'a': numbers}))")
+    assert server.run("line_count()", context_id="t") == "1501"
+    assert "1499" in server.call("get_variable", name="numbers")
+    assert server.run("import json; len(json.loads(ctx))", context_id="output-1") == "1500"
+
+
+def test_slips_that_would_give_a_wrong_answer_are_named(server):
+    assert "flags=re.IGNORECASE" in server.run_failing("import re; search('ONE', re.I)")
+    assert "not True or False" in server.run_failing("grep_c('ONE', True)")
+    assert "cannot be assigned" in server.run_failing("line_number_base = 0")
+    assert "no classes like" in server.call("search_context", pattern="[[:alpha:]]")
+    assert "read as indented JSON" in server.run("ctx = grep('t')")
+    assert "ctx_reset()" in server.call("search_context", pattern="one")
+    assert "ctx_reset()" in server.fail("finalize", answer="a", citations=["one"])

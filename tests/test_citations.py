@@ -59,3 +59,8 @@ def test_text_that_code_made_is_no_proof(server):
 
 def test_finalize_needs_no_context(serve):
     assert serve().call("finalize", answer="42").endswith("No citations.")
+
+
+def test_a_quote_that_cuts_a_number_is_listed_with_all_of_it(server):
+    server.load("unsafe: 1,500.25 left")
+    assert server.call("finalize", answer="a", citations=["safe: 1,50"]).endswith('"unsafe: 1,500.25"')

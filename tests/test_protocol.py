@@ -7,6 +7,7 @@ import time
 
 import pytest
 
+from support.processes import wait_until
 from support.wire import Wire
 
 META = {
@@ -142,3 +143,32 @@ def test_cells_on_two_contexts_run_side_by_side_and_keep_their_prints(server):
         assert call.result().content[0].text.startswith(f"{name}\n" * 20)
     times = {edge: [float(server.run(edge, context_id=name)) for name in "ab"] for edge in ("start", "end")}
     assert max(times["start"]) < min(times["end"])
+
+
+def test_calls_sent_together_keep_their_order(wire):
+    client = wire()
+    client.initialize()
+    client.start("load_context", content="a\n" * 2_000_000)
+    search = client.start("search_context", pattern="a")
+    client.start("exec_python", code="import time; seen = []")
+    for number in range(8):
+        client.start("exec_python", code=f"time.sleep(0.03); seen.append({number})")
+    assert client.call("get_variable", name="seen") == str(list(range(8)))
+    assert "Found 2,000,000" in client.text(search)
+
+
+def test_a_request_that_cannot_be_parsed_is_still_answered(wire):
+    client = wire()
+    client.initialize()
+    assert "surrogate" in client.reply(client.start("load_context", content="a\ud83d"))["error"]["message"]
+    assert client.request("no/such/method")["error"]["code"] == -32601
+
+
+def test_the_next_reply_says_what_a_cancelled_cell_changed(wire):
+    client = wire()
+    client.initialize()
+    client.call("load_context", content="abc")
+    busy = client.start("exec_python", code="ctx = 'a'; put_context('started', '')\nwhile True: pass")
+    assert wait_until(lambda: "started" in client.call("list_contexts"))
+    client.notify("notifications/cancelled", {"requestId": busy})
+    assert "From the cancelled cell: ctx changed" in client.call("exec_python", code="1")

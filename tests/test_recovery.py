@@ -19,6 +19,8 @@ DISASTERS = {
     "runaway helper": ("grep(r'(a+)+(?=c)')", TIMEOUT),
     "memory hog": ("hog = []\nwhile True: hog.append(' ' * 10**6 + str(len(hog)))", "memory limit of 300.0 MB"),
     "small-object hog": ("hog = None\nwhile True: hog = [hog, {}, {}, {}, [0] * 50]", "memory limit"),
+    "hog in a helper": ("from aleph.repl import helpers; helpers.extract_numbers('1 ' * 10**7)", "memory limit"),
+    "hog in Rust": ("from aleph.repl import helpers; helpers.uniq('\\n' * 10**8)", "memory limit"),
     "endless output": ("while True: print('x' * 10**6)", "Print less"),
     "crash": ("import ctypes; ctypes.string_at(0)", "crashed (signal: 11"),
     "exit": ("import os; os._exit(3)", "crashed (exit status: 3"),
@@ -130,3 +132,28 @@ def test_no_process_outlives_the_server(client, ending):
     else:
         client.process.send_signal(ending)
     assert wait_until(lambda: not any(map(is_alive, processes)), seconds=2)
+
+
+def test_without_fork_a_rollback_keeps_a_reloaded_file_and_a_huge_variable_costs_no_other(serve, workspace):
+    server = serve("--timeout", 1, "--max-memory", "300MB", "--enable-actions", env={"ALEPH_CHECKPOINT": "copy"})
+    (workspace / "a.txt").write_text("old")
+    server.call("load_file", path="a.txt")
+    server.run("ctx = ctx.split(); huge = 'x' * 200_000_000; small = 5")
+    (workspace / "a.txt").write_text("newer")
+    assert "now in context 'output-1'" in server.call("load_file", path="a.txt")
+    assert "must be made again: huge" in server.run_failing("sum(range(10**12))")
+    assert server.run("small, ctx") == "(5, 'newer')"
+
+
+def test_rebinding_a_variable_frees_its_memory(client):
+    run(client, "first = 'x' * 180_000_000")
+    assert run(client, "first = None; second = 'y' * 180_000_000") == "[set: first, second]"
+
+
+def test_get_variable_tells_of_a_loss(client):
+    time.sleep(0.2)
+    _, *workers = settled(client)
+    for pid in workers:
+        os.kill(pid, signal.SIGKILL)
+    assert wait_until(lambda: not any(map(is_alive, workers)))
+    assert "the variables are lost" in client.call("get_variable", name="rows")

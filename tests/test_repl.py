@@ -106,7 +106,7 @@ def test_any_picklable_context():
             ['    "Order(price=4)"'],
             (3, 3),
         )
-        assert repl.execute("data['orders'][0].price").return_value == 4
+        assert repl.execute("data = None; ctx_reset(); data['orders'][0].price").return_value == 4
     for context, text in [(None, ""), (b"a\xc3\xa9", "aé"), ("a\ud800", "a\ufffd")]:
         with REPLEnvironment(context) as repl:
             assert repl.execute("ctx, peek()").return_value == (context, text)
@@ -149,6 +149,8 @@ def test_cancelling_the_task_stops_the_cell(repl):
 
 def test_ctrl_c_stops_the_cell_and_keeps_the_variables(repl):
     repl.execute("kept = 1")
+    # A shell starts background jobs with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     threading.Timer(0.2, os.kill, (os.getpid(), signal.SIGINT)).start()
     with pytest.raises(KeyboardInterrupt):
         repl.execute("while True: pass")

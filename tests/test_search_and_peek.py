@@ -29,6 +29,8 @@ def test_results_read_like_grep(server):
     server.load("a\nhit\nb\nc\nd\nhit\nHIT.\n", line_number_base=0)
     found = server.call("search_context", pattern="hit", context_lines=1)
     assert found == "Found 2 matching lines:\n0-a\n1:hit\n2-b\n--\n4-d\n5:hit\n6-HIT."
+    first = server.json("search_context", pattern="hit", context_lines=2)["matches"][0]
+    assert first == {"line": 1, "text": "hit", "before": ["a"], "after": ["b", "c"]}
     assert server.json("search_context", pattern="hit.", literal=True, ignore_case=True)["total"] == 1
     assert server.call("search_context", pattern="--verbose") == "No matches found for `--verbose`."
     assert "one by one" in server.call("search_context", pattern=r"a\nhit")

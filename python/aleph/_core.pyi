@@ -45,8 +45,8 @@ class Text:
         """The lines with these numbers, both included, as `grep -n` prints them."""
     def bytes(self, start: int, end: int) -> str:
         """The text between two offsets that `chunk_plan` gave."""
-    def chunk_plan(self, max_chars: int) -> tuple[int, list[tuple[int, int, int]]]:
-        """Where a table's header ends, and each chunk's start, end and first line number."""
+    def chunk_plan(self, max_chars: int) -> tuple[str, list[tuple[int, int, int]]]:
+        """A table's header, and each chunk's start, end and first line number."""
     def stripped_lines(self) -> list[str]: ...
     def non_blank_lines(self) -> list[str]: ...
     def unrepeated_lines(self) -> list[str]: ...
@@ -67,8 +67,8 @@ class Text:
         """The number of matching lines, and for those ranked `first` to `end`: the line's index
         from 0 and, in a long line, the bytes before the match."""
     def matching_lines(self, re: Pattern[str], invert: bool) -> list[str]: ...
-    def extract(self, re: Pattern[str]) -> list[ExtractedMatch]:
-        """Every match in every line, with its place."""
+    def extract(self, re: Pattern[str], lead: str) -> list[ExtractedMatch]:
+        """Every match in every line, with its place, and without `lead` if it starts so."""
     def column(self, delimiter: Pattern[str], index: int) -> list[str]: ...
     def count_matches(self, re: Pattern[str]) -> int | None: ...
     def first_match(self, re: Pattern[str]) -> list[int] | None:

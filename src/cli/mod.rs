@@ -46,6 +46,7 @@ pub fn main(arguments: Vec<OsString>, python: HostPython) -> i32 {
 }
 
 fn run(cli: &Cli, python: HostPython) -> Result<i32, Error> {
+    crate::process::raise_descriptor_limit();
     let session = Session::new(Settings::resolve(&cli.flags)?, python);
     serve::preload(&session, &cli.flags.load)?;
     match &cli.command {

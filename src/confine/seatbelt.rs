@@ -3,7 +3,9 @@
 use super::Policy;
 
 fn profile(policy: &Policy) -> String {
-    let mut profile = String::from("(version 1)(deny default)(allow file-read-metadata)(allow sysctl-read)");
+    let mut profile = String::from("(version 1)(deny default)(allow file-read-metadata)");
+    // Not every sysctl: one of them gives the environment of the user's other processes.
+    profile += r#"(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "kern.os"))"#;
     for path in &policy.readable {
         let quoted = path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
         profile += &format!("(allow file-read* file-map-executable (subpath \"{quoted}\"))");

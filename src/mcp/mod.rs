@@ -1,5 +1,6 @@
 //! The MCP server: a thin adapter from tool calls to a `Session`.
 
+mod lanes;
 mod params;
 mod reply;
 mod stdio;
@@ -32,13 +33,14 @@ Aleph holds data that is too large for your window. Load it as a context, then w
 struct Server {
     session: Arc<Session>,
     instructions: String,
+    lanes: lanes::Lanes,
 }
 
 impl Server {
     fn new(session: Session) -> Self {
         let ids: Vec<String> = session.contexts().iter().map(|context| context.id.clone()).collect();
         let loaded = if ids.is_empty() { String::new() } else { format!("\nAlready loaded: {}.", listed(&ids)) };
-        Self { session: Arc::new(session), instructions: format!("{INSTRUCTIONS}{loaded}") }
+        Self { session: Arc::new(session), instructions: format!("{INSTRUCTIONS}{loaded}"), lanes: Default::default() }
     }
 }
 
@@ -81,9 +83,14 @@ impl ServerHandler for Server {
     ) -> Result<CallToolResponse, ErrorData> {
         let task = CancelOnDrop(Arc::new(Task::default()));
         let (session, handle) = (self.session.clone(), task.0.clone());
-        let call = move || tools::call(&session, &request.name, request.arguments.unwrap_or_default(), &handle);
+        let call = async {
+            let (name, arguments) = (request.name, request.arguments.unwrap_or_default());
+            let (context_id, lane) = tools::lane(&name, &arguments);
+            let turn = self.lanes.enter(context_id, lane).await;
+            tokio::task::spawn_blocking(move || (tools::call(&session, &name, arguments, &handle), turn).0).await
+        };
         let (text, is_error) = tokio::select! {
-            finished = tokio::task::spawn_blocking(call) => finished.unwrap_or_else(|_| {
+            finished = call => finished.unwrap_or_else(|_| {
                 ("Error: Aleph hit a bug in this call. The contexts are intact; try another way.".into(), true)
             }),
             () = context.ct.cancelled() => ("Error: The call was cancelled.".into(), true),

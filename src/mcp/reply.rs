@@ -45,6 +45,12 @@ impl Reply {
         self
     }
 
+    /// Puts `notices` before the reply's own, which may have to be its last words.
+    pub fn after_notices(mut self, notices: Vec<String>) -> Self {
+        self.notices.splice(..0, notices);
+        self
+    }
+
     /// At most `--max-output` characters. What does not fit is kept as a context.
     pub fn render(self, session: &Session) -> String {
         let cap = session.settings().max_output;

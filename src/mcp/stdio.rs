@@ -4,17 +4,18 @@ use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
+use rmcp::model::RequestId;
 use rmcp::service::{RxJsonRpcMessage, ServerInitializeError, TxJsonRpcMessage};
 use rmcp::transport::Transport;
 use rmcp::transport::async_rw::AsyncRwTransport;
-use rmcp::{RoleServer, ServiceExt};
+use rmcp::transport::io::StdioReader;
+use rmcp::{ErrorData, RoleServer, ServiceExt};
+use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::Notify;
 
 use super::Server;
 use crate::session::Session;
 
-/// The largest request, and so the most that `load_context` takes.
-const MAX_REQUEST_BYTES: usize = 1 << 30;
 /// How long calls may still finish after the input ends. rmcp alone would wait five seconds.
 const LAST_CALL: Duration = Duration::from_secs(1);
 
@@ -23,9 +24,10 @@ pub fn serve(session: Session) -> io::Result<()> {
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let outcome = runtime.block_on(async {
         let (input, output) = rmcp::transport::io::stdio_pipes();
-        let inner = AsyncRwTransport::new_server(input, output).with_max_line_length(MAX_REQUEST_BYTES);
         let input_ended = Arc::new(Notify::new());
-        let service = match Server::new(session).serve(Watched { inner, input_ended: input_ended.clone() }).await {
+        let writer = AsyncRwTransport::new_server(tokio::io::empty(), output);
+        let lines = Lines { input: BufReader::new(input), line: Vec::new(), writer, input_ended: input_ended.clone() };
+        let service = match Server::new(session).serve(lines).await {
             Ok(service) => service,
             Err(ServerInitializeError::ConnectionClosed(_)) => return Ok(()),
             Err(error) => return Err(io::Error::other(error)),
@@ -39,31 +41,53 @@ pub fn serve(session: Session) -> io::Result<()> {
     outcome
 }
 
-/// A transport that says when its input has ended.
-struct Watched<T> {
-    inner: T,
+/// One message on each line. rmcp's own reader leaves a request that it cannot parse unanswered,
+/// and a JavaScript client sends one whenever it has cut an emoji in half.
+struct Lines<W> {
+    input: BufReader<StdioReader>,
+    /// Kept between calls, since `receive` may be dropped in the middle of a line.
+    line: Vec<u8>,
+    writer: W,
     input_ended: Arc<Notify>,
 }
 
-impl<T: Transport<RoleServer>> Transport<RoleServer> for Watched<T> {
-    type Error = T::Error;
+#[derive(serde::Deserialize)]
+struct AnyRequest {
+    id: RequestId,
+    method: String,
+}
+
+impl<W: Transport<RoleServer>> Transport<RoleServer> for Lines<W> {
+    type Error = W::Error;
 
     fn send(
         &mut self,
         item: TxJsonRpcMessage<RoleServer>,
-    ) -> impl Future<Output = Result<(), T::Error>> + Send + 'static {
-        self.inner.send(item)
+    ) -> impl Future<Output = Result<(), W::Error>> + Send + 'static {
+        self.writer.send(item)
     }
 
     async fn receive(&mut self) -> Option<RxJsonRpcMessage<RoleServer>> {
-        let message = self.inner.receive().await;
-        if message.is_none() {
-            self.input_ended.notify_one();
+        while self.input.read_until(b'\n', &mut self.line).await.is_ok() && !self.line.is_empty() {
+            let line = std::mem::take(&mut self.line);
+            let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
+            let error = match serde_json::from_slice(line) {
+                Ok(message) => return Some(message),
+                Err(error) => error,
+            };
+            if let Ok(AnyRequest { id, method }) = serde_json::from_slice(line) {
+                let message =
+                    format!("This {method} request cannot be read: {error}. Half of a surrogate pair is one cause.");
+                let refusal =
+                    TxJsonRpcMessage::<RoleServer>::error(ErrorData::invalid_request(message, None), Some(id));
+                tokio::spawn(self.writer.send(refusal));
+            }
         }
-        message
+        self.input_ended.notify_one();
+        None
     }
 
-    async fn close(&mut self) -> Result<(), T::Error> {
-        self.inner.close().await
+    async fn close(&mut self) -> Result<(), W::Error> {
+        self.writer.close().await
     }
 }

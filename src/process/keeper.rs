@@ -33,6 +33,7 @@ pub unsafe fn split_off() -> io::Result<OwnedFd> {
         // SAFETY: ignoring the signal makes the kernel reap this worker's discarded copies.
         unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
         dup2_stdin(&null)?;
+        super::memory::exit_when_exhausted();
         return Ok(socket);
     }
     drop(socket);

@@ -6,6 +6,18 @@
 mod channel;
 mod group;
 pub mod keeper;
+pub mod memory;
 
 pub use channel::{Channel, Frame};
 pub use group::{Group, Pid, Signal};
+
+/// Each context that has run a cell holds three descriptors, and the usual soft limit is low.
+pub fn raise_descriptor_limit() {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+
+    let limit = getrlimit(Resource::Nofile);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(10_240);
+    if limit.current.is_some_and(|current| current < wanted) {
+        let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
+    }
+}

@@ -13,7 +13,7 @@ use serde_json::Value;
 use super::launch::{Crew, Launcher, RUNAWAY_GROUP};
 use super::outcome::{Aftermath, Cause, Failure, Outcome};
 use super::protocol::{self, Action, Attachment, Call, Done, Ending, Event, Request, Rules, Stream};
-use crate::process::Signal;
+use crate::process::{Signal, memory};
 use crate::text::{Builder, Text};
 
 const TICK: Duration = Duration::from_millis(20);
@@ -121,6 +121,9 @@ impl Exchange<'_> {
         let is_alive = matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::WouldBlock);
         let patience = if is_alive { Duration::ZERO } else { GRACE / 4 };
         Cause::Crashed(match self.crew.group.exit_of(self.crew.worker.pid, patience) {
+            Some(status) if status.code() == Some(memory::OUT_OF_MEMORY) => {
+                return Cause::OutOfMemory(self.launcher.max_memory);
+            }
             Some(status) if status.signal() == Some(libc::SIGKILL) => "it was killed".into(),
             Some(status) => status.to_string(),
             None if is_alive => error.to_string(),
@@ -138,6 +141,11 @@ impl Exchange<'_> {
     fn supervise(&mut self) -> Result<(), Cause> {
         if self.crew.group.members(RUNAWAY_GROUP).len() == RUNAWAY_GROUP {
             return Err(Cause::Forking);
+        }
+        // The kernel's limit leaves out pages that were filled and then made read-only.
+        let limit = self.launcher.max_memory;
+        if memory::private_bytes(self.crew.worker.pid).is_some_and(|bytes| bytes / 2 > limit) {
+            return Err(Cause::OutOfMemory(limit));
         }
         if self.interrupt.is_none() {
             self.interrupt = self.reason_to_stop().map(|cause| (cause, Instant::now()));

@@ -40,7 +40,7 @@ enum Checkpoint {
     /// A forked copy of the worker, waiting on its own socket.
     Parked(Worker),
     /// The plain-data variables as the worker encoded them, and the names of the others.
-    Copied { values: Arc<Text>, left_out: Vec<String> },
+    Copied { values: Arc<Text>, left_out: Vec<String>, bound: Weak<Text> },
 }
 
 impl Namespace {
@@ -62,17 +62,8 @@ impl Namespace {
     pub fn run(&mut self, binding: &Binding<'_>, job: &Job<'_>, host: &mut dyn Host) -> Result<Outcome, StartError> {
         self.repair();
         self.save();
-        let mut crew = match self.crew.take() {
-            Some(crew) => crew,
-            None => self.start()?,
-        };
-        let text = Arc::downgrade(&binding.text);
-        if !Weak::ptr_eq(&crew.worker.bound, &text) {
-            let bind = Request::Bind { name: binding.name, is_table: binding.is_table };
-            // If this fails, so does the action's own request, which reports it.
-            let _ = protocol::send_request(&crew.worker.channel, &bind, &Attachment::Text(binding.text.clone()));
-            crew.worker.bound = text;
-        }
+        let mut crew = self.crew.take().map_or_else(|| self.start(binding), Ok)?;
+        bind(&mut crew, binding);
         let Report { mut outcome, variables } = exchange::run(&mut crew, &self.launcher, job, host);
         self.crew = Some(crew);
         match (variables, &mut outcome.failure) {
@@ -116,11 +107,12 @@ impl Namespace {
     }
 
     /// A new worker, with the copied variables if there are any.
-    fn start(&mut self) -> Result<Crew, StartError> {
+    fn start(&mut self, binding: &Binding<'_>) -> Result<Crew, StartError> {
         let mut crew = self.launcher.start()?;
-        if let Checkpoint::Copied { values, .. } = &self.checkpoint
-            && self.copy(&mut crew, Action::Import, Attachment::Text(values.clone())).is_none()
-        {
+        let Checkpoint::Copied { values, bound, .. } = &self.checkpoint else { return Ok(crew) };
+        bind(&mut crew, binding);
+        let import = Action::Import { with_context: Weak::ptr_eq(bound, &crew.worker.bound) };
+        if self.copy(&mut crew, import, Attachment::Text(values.clone())).is_none() {
             self.checkpoint = Checkpoint::None;
             self.untold = Some("The variables could not be restored, and are lost.".into());
             return self.launcher.start();
@@ -138,7 +130,7 @@ impl Namespace {
         let spared = parked.as_ref().map(|copy| copy.pid);
         let saved = parked.map(Checkpoint::Parked).or_else(|| {
             let Outcome { value, updated, .. } = self.copy(&mut crew, Action::Export, Attachment::None)?;
-            Some(Checkpoint::Copied { values: Arc::new(value?), left_out: updated })
+            Some(Checkpoint::Copied { values: Arc::new(value?), left_out: updated, bound: crew.worker.bound.clone() })
         });
         if let Some(checkpoint) = saved {
             (self.checkpoint, self.is_unsaved) = (checkpoint, false);
@@ -173,9 +165,9 @@ impl Namespace {
                 (self.crew, self.is_unsaved) = (Some(crew), true);
                 return Aftermath::RolledBack(Vec::new());
             }
-            (Checkpoint::Copied { values, left_out }, _) => {
+            (Checkpoint::Copied { values, left_out, bound }, _) => {
                 self.variables.retain(|name| !left_out.contains(name));
-                self.checkpoint = Checkpoint::Copied { values, left_out: Vec::new() };
+                self.checkpoint = Checkpoint::Copied { values, left_out: Vec::new(), bound };
                 return Aftermath::RolledBack(left_out);
             }
             (Checkpoint::None, _) if self.variables.is_empty() && !was_unsaved => {
@@ -185,5 +177,15 @@ impl Namespace {
         }
         self.variables.clear();
         Aftermath::Lost
+    }
+}
+
+fn bind(crew: &mut Crew, binding: &Binding<'_>) {
+    let text = Arc::downgrade(&binding.text);
+    if !Weak::ptr_eq(&crew.worker.bound, &text) {
+        let bind = Request::Bind { name: binding.name, is_table: binding.is_table };
+        // If this fails, so does the next request, which reports it.
+        let _ = protocol::send_request(&crew.worker.channel, &bind, &Attachment::Text(binding.text.clone()));
+        crew.worker.bound = text;
     }
 }

@@ -83,6 +83,12 @@ impl fmt::Display for Cause {
     }
 }
 
+impl Aftermath {
+    pub fn is_a_loss(&self) -> bool {
+        matches!(self, Self::Lost) || matches!(self, Self::RolledBack(lost) if !lost.is_empty())
+    }
+}
+
 impl fmt::Display for Aftermath {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

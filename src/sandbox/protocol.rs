@@ -54,14 +54,18 @@ pub enum Action {
     Set {
         name: String,
     },
+    /// The attached pickle is the context, in place of a text.
+    Load,
     /// Call a helper with the attached, pickled arguments.
     Invoke {
         name: String,
     },
     /// Give the plain-data variables as the value; `updated` names the others.
     Export,
-    /// Take back what `Export` gave.
-    Import,
+    /// Take back what `Export` gave. The context variable is stale if the text was loaded again.
+    Import {
+        with_context: bool,
+    },
     /// Give a `search::Page` of the attached text, as JSON.
     Search {
         pattern: String,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::evidence::{Claim, Kind, Verdict};
@@ -16,6 +17,8 @@ use crate::wording::counted;
 
 /// Calls a function of the embedding program: its name and encoded arguments in, a pickle out.
 pub type Functions<'a> = &'a (dyn Fn(&str, &str) -> Result<Vec<u8>, String> + Sync);
+
+const MAX_HOST_NOTICES: usize = 5;
 
 pub struct Cell<'a> {
     pub action: Action,
@@ -45,6 +48,7 @@ impl Session {
             };
         }
         let outcome = self.run(context, self.cell(Action::Get { name: name.to_owned() }), task)?;
+        context.tell_next(outcome.notices);
         match (outcome.failure, outcome.value, &context.sandbox.variables()[..]) {
             (Some(failure), _, _) => Err(Error::Refused(failure.to_string())),
             (None, Some(value), _) => Ok(Arc::new(value)),
@@ -80,11 +84,12 @@ impl Session {
             Binding { text: snapshot.text.clone(), name: context_name, is_table: snapshot.format == Format::Csv };
         let rules = Rules { line_number_base: snapshot.base, ..rules };
         let job = Job { action, attachment, rules, timeout, is_cancelled: &is_cancelled };
-        let mut host = CellHost { session: self, context, snapshot: &snapshot, functions };
+        let mut host = CellHost { session: self, context, snapshot: &snapshot, functions, notices: IndexSet::new() };
         let mut outcome = turn.run(&binding, job, &mut host)?;
         if context.sandbox.is_closed() {
             return Err(gone());
         }
+        outcome.notices.extend(host.notices.into_iter().take(MAX_HOST_NOTICES));
         if let Some(text) = &outcome.rebound {
             let adopted = context.update(|current| {
                 let is_unchanged = Arc::ptr_eq(&current.text, &snapshot.text);
@@ -96,11 +101,17 @@ impl Session {
                 outcome.notices.push(match adopted {
                     true => format!(
                         "ctx changed: helpers and tools now read the new text ({chars}, {lines}). \
-                                     ctx_reset() brings back the loaded one."
+                         ctx_reset() brings back the loaded one."
                     ),
                     false => "The context was loaded again during this cell, so its change to ctx was dropped.".into(),
                 });
             }
+        }
+        // Nobody reads the reply to a cancelled call, so the next one has to say what changed.
+        if functions.is_none() && task.is_cancelled() {
+            let loss = outcome.failure.as_ref().map(|failure| &failure.aftermath).filter(|left| left.is_a_loss());
+            let notices = loss.map(ToString::to_string).into_iter().chain(outcome.notices.drain(..));
+            context.tell_next(notices.map(|notice| format!("From the cancelled cell: {notice}")).collect());
         }
         Ok(outcome)
     }
@@ -122,6 +133,7 @@ struct CellHost<'a> {
     context: &'a Context,
     snapshot: &'a Snapshot,
     functions: Option<Functions<'a>>,
+    notices: IndexSet<String>,
 }
 
 impl Host for CellHost<'_> {
@@ -137,9 +149,10 @@ impl Host for CellHost<'_> {
                 Ok((Value::Null, Attachment::Text(snapshot.loaded.map_or(snapshot.text, |old| old.text.clone()))))
             }
             Call::GetContext { id } if id == self.context.id => Ok((Value::Null, Attachment::Text(snapshot.text))),
-            Call::GetContext { id } => {
-                self.session.context(&id).map(|other| (Value::Null, Attachment::Text(other.snapshot().text)))
-            }
+            Call::GetContext { id } => self.session.context(&id).map(|other| {
+                self.notices.extend(other.stale_notice());
+                (Value::Null, Attachment::Text(other.snapshot().text))
+            }),
             Call::PutContext { id } => self.put(&id, argument).map(|()| (Value::Null, Attachment::None)),
             Call::Function { name } => {
                 let functions = self.functions.ok_or("there are no host functions")?;
@@ -169,18 +182,28 @@ impl CellHost<'_> {
     }
 
     /// A cell may replace what cells made, so that it can be run again, but never what was loaded.
-    fn put(&self, id: &str, text: Arc<Text>) -> Result<(), Error> {
+    fn put(&mut self, id: &str, text: Arc<Text>) -> Result<(), Error> {
         if id == self.context.id {
             return Err(Error::Refused(format!("'{id}' is this cell's own context. Use ctx_set() to change it.")));
         }
+        let others = self.session.contexts().into_iter().filter(|other| other.is_from_put && other.id != id);
+        let held: usize =
+            others.map(|other| other.snapshot().text).filter(|text| !text.is_mapped()).map(|text| text.len()).sum();
+        if held as u64 > self.session.settings().max_memory {
+            return Err(Error::Refused("The contexts that cells made fill --max-memory. Unload some first.".into()));
+        }
+        let size = format!("{}, {}", counted(text.char_count(), "char"), counted(text.line_count(), "line"));
         let snapshot = Snapshot::plain(text, self.snapshot.base, Origin::Cell);
         match self.session.context(id) {
-            Err(_) => self.session.insert(id, snapshot).map(drop),
-            Ok(existing) if existing.is_from_put => {
-                existing.update(|current| *current = snapshot);
-                Ok(())
+            Err(_) => drop(self.session.insert(id, snapshot)?),
+            Ok(existing) if existing.is_from_put => existing.update(|current| *current = snapshot),
+            Ok(_) => {
+                return Err(Error::Refused(format!(
+                    "Context '{id}' holds loaded data. Choose another id, or unload it."
+                )));
             }
-            Ok(_) => Err(Error::Refused(format!("Context '{id}' holds loaded data. Choose another id, or unload it."))),
         }
+        self.notices.insert(format!("context '{id}' stored: {size}"));
+        Ok(())
     }
 }

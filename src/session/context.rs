@@ -125,6 +125,12 @@ impl Context {
         std::mem::take(&mut self.untold.lock())
     }
 
+    /// Why words that were loaded may be missing.
+    pub fn change_notice(&self) -> Option<String> {
+        let notice = format!("A cell has changed the text of '{}'; ctx_reset() brings back the loaded one.", self.id);
+        self.snapshot().loaded.map(|_| notice)
+    }
+
     /// What every reply about this context must say while its file differs from it.
     pub fn stale_notice(&self) -> Option<String> {
         let source = self.snapshot().source?;

@@ -5,7 +5,7 @@ use std::ops::Range;
 use std::sync::{Arc, Weak};
 
 use super::{Context, DEFAULT_ID, Error, Origin, Session, Snapshot};
-use crate::text::quote::Quote;
+use crate::text::quote::{Quote, whole_words};
 use crate::text::{Text, prefix};
 use crate::wording::{clipped, grouped};
 
@@ -154,7 +154,7 @@ impl Claim {
         let item = |bytes: &Range<usize>, is_repeated| Item {
             note: self.note.as_deref().map(|note| clipped(note, 500)),
             is_repeated,
-            ..Item::at(kind, snapshot, bytes.clone())
+            ..Item::at(kind, snapshot, whole_words(text.as_str(), bytes.clone()))
         };
         if let Some((first, last)) = self.lines {
             let index = |line: i64| usize::try_from(line).unwrap_or(0).saturating_sub(snapshot.base);
@@ -243,5 +243,6 @@ fn locate(claim: &Claim, contexts: &[Arc<Context>], should_stop: &dyn Fn() -> bo
             Verdict::Absent => {}
         }
     }
-    Ok(Err(claim.refusal(elsewhere.as_ref())))
+    let change = contexts.iter().find_map(|context| context.change_notice()).map(|notice| format!(" {notice}"));
+    Ok(Err(claim.refusal(elsewhere.as_ref()) + &change.unwrap_or_default()))
 }

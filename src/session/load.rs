@@ -134,13 +134,17 @@ impl Session {
         let (old, variables) = (existing.snapshot(), existing.sandbox.variables());
         if old.is_reloaded_by(&snapshot) {
             existing.update(|current| *current = snapshot.clone());
+            if old.loaded.is_some() {
+                let kept = self.keep_output(old.text.clone())?;
+                notices.push(format!("The text that a cell had put in ctx is now in context '{kept}'."));
+            }
             notices.extend((!variables.is_empty()).then(|| format!("Variables kept: {}.", listed(&variables))));
         } else {
             self.insert(id, snapshot.clone())?;
             notices.push(format!("This replaced the earlier '{id}', with its variables and evidence."));
         }
         // Freeing a large snapshot takes as long as a search of it.
-        if old.text.shared().is_some() {
+        if old.text.is_mapped() {
             let _ = std::thread::Builder::new().spawn(move || drop((old, existing)));
         }
         Ok(Loaded { snapshot, notices })

@@ -65,14 +65,11 @@ impl Session {
         let snapshot = context.visit();
         let source = if search.is_literal { Pattern::escape(search.pattern) } else { search.pattern.to_owned() };
         let flags = if search.ignore_case { Flags::IGNORECASE } else { Flags::default() };
-        let pattern = Pattern::cached(&source, flags);
         let timeout = self.settings().timeout;
         let mut referee = NoPython { task, deadline: Instant::now() + timeout };
-        let attempt = if search::is_interruptible(&snapshot.text, &pattern) {
-            search::page(&snapshot.text, &pattern, search.ranks.clone(), &mut referee)
-        } else {
-            Err(Stop::NeedsPython)
-        };
+        let attempt = search::interruptible(&snapshot.text, &source, flags)
+            .ok_or(Stop::NeedsPython)
+            .and_then(|pattern| search::page(&snapshot.text, &pattern, search.ranks.clone(), &mut referee));
         let stopped = |cause| match cause {
             Cause::TimedOut(_) => Error::SearchTimedOut(timeout),
             Cause::Cancelled => Error::Cancelled,

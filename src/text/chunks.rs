@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use super::Text;
+use super::table::Table;
 
 /// Where the chunks lie. Each but the first is read with the header in front.
 pub struct Plan {
-    /// The bytes of a table's first record; 0 for other text.
-    pub header: usize,
+    /// A table's row of column names; empty for other text.
+    pub header: Range<usize>,
     pub chunks: Vec<Range<usize>>,
 }
 
@@ -15,18 +16,17 @@ pub struct Plan {
 /// gets one to itself.
 pub fn plan(text: &Text, max_chars: usize, is_table: bool) -> Plan {
     let bytes = text.as_str().as_bytes();
-    let header = if is_table { record_end(bytes, 0) } else { 0 };
-    let header_chars = text.char_at(header);
+    let table = is_table.then(|| Table::new(bytes));
+    let header = table.as_ref().map_or(0..0, Table::header);
+    let header_chars = bytecount::num_chars(&bytes[header.clone()]);
     let mut chunks: Vec<Range<usize>> = Vec::new();
     let (mut start, mut start_char) = (0, 0usize);
     while start < bytes.len() {
         let room = if start == 0 { max_chars } else { max_chars.saturating_sub(header_chars) };
         let limit = text.char_start(start_char.saturating_add(room));
-        let end = if is_table {
-            let mut ends = std::iter::successors(Some(record_end(bytes, start.max(header))), |&end| {
-                Some(record_end(bytes, end)).filter(|&next| next > end && next <= limit)
-            });
-            ends.by_ref().last().unwrap_or(bytes.len())
+        let end = if let Some(table) = &table {
+            let ends = table.records(start.max(header.end)).map(|record| record.end).enumerate();
+            ends.take_while(|&(index, end)| index == 0 || end <= limit).last().map_or(bytes.len(), |(_, end)| end)
         } else if limit == bytes.len() {
             limit
         } else {
@@ -38,22 +38,6 @@ pub fn plan(text: &Text, max_chars: usize, is_table: bool) -> Plan {
         start = end;
     }
     Plan { header, chunks }
-}
-
-/// Just past the LF that ends the record at `start`. As in Python's `csv`, a quote opens a field
-/// only as its first character.
-fn record_end(bytes: &[u8], start: usize) -> usize {
-    let mut in_quotes = false;
-    let mut closed_at = None;
-    for at in memchr::memchr2_iter(b'"', b'\n', &bytes[start..]).map(|at| start + at) {
-        match (bytes[at], in_quotes) {
-            (b'\n', false) => return at + 1,
-            (b'\n', true) => {}
-            (_, true) => (in_quotes, closed_at) = (false, Some(at)),
-            (_, false) => in_quotes = at == start || closed_at == Some(at - 1) || b",;\t|".contains(&bytes[at - 1]),
-        }
-    }
-    bytes.len()
 }
 
 #[cfg(test)]
@@ -74,14 +58,5 @@ mod tests {
                 prop_assert!(chunk.chars().count() <= max_chars || chunk.split_inclusive('\n').count() == 1);
             }
         }
-    }
-
-    #[test]
-    fn a_record_keeps_its_quoted_line_breaks() {
-        let table = "id,note\n1,\"a \"\"b\"\"\nc\"\n2,5\" pipe\n3,x";
-        let plan = plan(&Text::new(table), 1, true);
-        let chunks: Vec<&str> = plan.chunks.into_iter().map(|chunk| &table[chunk]).collect();
-        assert_eq!(chunks, ["id,note\n1,\"a \"\"b\"\"\nc\"\n", "2,5\" pipe\n", "3,x"]);
-        assert_eq!(plan.header, "id,note\n".len());
     }
 }

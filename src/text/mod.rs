@@ -15,6 +15,7 @@ pub mod pattern;
 pub mod quote;
 pub mod scan;
 pub mod search;
+mod table;
 pub mod unicode;
 pub mod words;
 
@@ -53,6 +54,10 @@ impl Text {
     unsafe fn map(file: File, index: Index) -> io::Result<Self> {
         // SAFETY: the caller promises that the file does not change.
         Ok(Self { storage: Storage::Mapped(unsafe { Mmap::map(&file)? }, file), index })
+    }
+
+    pub fn is_mapped(&self) -> bool {
+        matches!(self.storage, Storage::Mapped(..))
     }
 
     /// The file and the index from which another process can make the same text, if it is mapped.

@@ -31,9 +31,11 @@ impl<'a> Quote<'a> {
     ) -> Option<Vec<Range<usize>>> {
         let content = &text.as_str()[bytes.clone()];
         let finder = Finder::new(self.words[self.anchor]);
-        let starts: Vec<usize> = (0..content.len()).step_by(PIECE_BYTES).collect();
+        // Each candidate costs the length of the quote, and a cancel is seen only between steps.
+        let step = (PIECE_BYTES / self.words.len().div_ceil(64)).max(1);
+        let starts: Vec<usize> = (0..content.len()).step_by(step).collect();
         let find_from = |&start: &usize| {
-            let end = (start + PIECE_BYTES + finder.needle().len() - 1).min(content.len());
+            let end = (start + step + finder.needle().len() - 1).min(content.len());
             // Occurrences of the anchor can overlap, so each search resumes just one byte on.
             let next = |from: usize| finder.find(&content.as_bytes()[from..end]).map(|at| from + at);
             let anchors = std::iter::successors(next(start), |&at| next(at + 1));
@@ -63,6 +65,20 @@ impl<'a> Quote<'a> {
         }
         Some(before.len()..content.len() - after.len())
     }
+}
+
+/// `span`, grown to the edges of any word or number that it cuts: `50` must not pass for `500`.
+pub fn whole_words(content: &str, span: Range<usize>) -> Range<usize> {
+    const MOST: usize = 40;
+    let bytes = content.as_bytes();
+    let is = |at: usize, test: fn(&u8) -> bool| bytes.get(at).is_some_and(test);
+    let is_inside = |at: usize| {
+        let joins_digits = at > 0 && is(at - 1, u8::is_ascii_digit) && is(at + 1, u8::is_ascii_digit);
+        is(at, u8::is_ascii_alphanumeric) || (joins_digits && is(at, |byte| b".,".contains(byte)))
+    };
+    let before = (0..=span.start).rev().take(MOST).take_while(|&at| is_inside(at)).last();
+    let after = (span.end - 1..).take(MOST).take_while(|&at| is_inside(at)).last();
+    before.unwrap_or(span.start)..after.map_or(span.end, |last| last + 1)
 }
 
 #[cfg(test)]

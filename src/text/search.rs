@@ -1,11 +1,12 @@
 //! One page of the lines that match, with the exact total.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
 use super::Text;
-use super::pattern::Pattern;
+use super::pattern::{Flags, Pattern};
 use super::scan::{self, Referee, Want};
 
 /// A line of up to this many bytes is shown whole, so the place of its match is not needed.
@@ -50,14 +51,16 @@ pub fn page<R: Referee>(
     Ok(Page { total, hits: hits.collect::<Result<_, _>>()? })
 }
 
-/// Whether the search can be stopped promptly. The regex crate cannot be interrupted within a
-/// piece, so a large pattern or a huge line has to run in a process that can be killed.
-pub fn is_interruptible(text: &Text, pattern: &Pattern) -> bool {
+/// The pattern, if a search with it can be stopped promptly. The regex crate cannot be interrupted
+/// within a piece, so a large pattern or a huge line has to run in a process that can be killed.
+pub fn interruptible(text: &Text, source: &str, flags: Flags) -> Option<Arc<Pattern>> {
     /// About half a second in the crate's slowest engine.
     const MAX_STEPS: usize = 60_000_000;
     const MAX_COST_TO_COMPILE: usize = 2_000;
+    let pattern = (source.len() <= 2 * MAX_COST_TO_COMPILE).then(|| Pattern::cached(source, flags))?;
     let longest = text.pieces().iter().map(Range::len).max().unwrap_or(0);
-    pattern.cost_per_byte().is_some_and(|cost| cost <= MAX_COST_TO_COMPILE && cost * longest <= MAX_STEPS)
+    let cost = pattern.cost_per_byte()?;
+    (cost <= MAX_COST_TO_COMPILE && cost * longest <= MAX_STEPS).then_some(pattern)
 }
 
 #[cfg(test)]
@@ -65,7 +68,6 @@ mod tests {
     use proptest::prelude::*;
 
     use super::*;
-    use crate::text::pattern::Flags;
     use crate::text::tests::any_text;
 
     /// Stands in for `re` with a plain test on the line.

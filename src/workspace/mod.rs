@@ -79,6 +79,8 @@ impl Checked {
     pub fn open(&self) -> Result<File, PathError> {
         let beneath = Path::new(".").join(self.path.strip_prefix(&self.scope).unwrap_or(&self.path));
         let open = || {
+            // As in a shell, `missing/../a` is not found.
+            std::fs::symlink_metadata(&self.named)?;
             let scope = Dir::open_ambient_dir(&self.scope, cap_std::ambient_authority())?;
             // Without O_NONBLOCK, opening a named pipe would wait for a writer.
             let file = scope.open_with(beneath, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK))?;

@@ -5,17 +5,19 @@ import contextlib
 import re
 from typing import Any
 
-from aleph._core import Text
+from aleph._core import Link, Text
 from aleph._worker.guard import Guard, RefusedError
 from aleph._worker.namespace import Namespace
 from aleph._worker.tracebacks import Sources
+from aleph.repl.helpers._text import as_string, is_abridged
 
 _REACH_ANY_VARIABLE = frozenset({"eval", "exec", "globals", "locals", "vars"})
 _RUN_LATER = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.GeneratorExp)
 
 
 class Actions:
-    def __init__(self, namespace: Namespace, guard: Guard, sources: Sources) -> None:
+    def __init__(self, link: Link, namespace: Namespace, guard: Guard, sources: Sources) -> None:
+        self._link = link
         self._namespace = namespace
         self._guard = guard
         self._sources = sources
@@ -28,6 +30,9 @@ class Actions:
                 return self._get(action["name"], rules["values_as_data"])
             case "set":
                 self._namespace.variables[action["name"]] = _unpickle(attachment)
+            case "load":
+                self._namespace.context.loaded_pickle = attachment
+                self._namespace.library.ctx_reset()
             case "invoke":
                 arguments, keywords = _unpickle(attachment)
                 return _encode(
@@ -36,7 +41,7 @@ class Actions:
             case "export":
                 return self._export()
             case "import":
-                self._import(attachment)
+                self._import(attachment, action["with_context"])
             case "search":
                 return _search(attachment, action)
         return None
@@ -62,7 +67,10 @@ class Actions:
     def _prepare_variables(self, nodes: list[ast.AST]) -> None:
         context = self._namespace.context
         names = [node for node in nodes if isinstance(node, ast.Name)]
-        self._namespace.release([name.id for name in names if isinstance(name.ctx, ast.Del)])
+        assigned = {name.id for name in names if not isinstance(name.ctx, ast.Load)}
+        if "line_number_base" in assigned:
+            raise RefusedError("line_number_base cannot be assigned: it is chosen when the context is loaded")
+        self._namespace.release(assigned)
         used = {name.id for name in names if not isinstance(name.ctx, ast.Store)}
         used.update(n.target.id for n in nodes if isinstance(n, ast.AugAssign) and isinstance(n.target, ast.Name))
         if context.name in used or (self._guard.unrestricted and used & _REACH_ANY_VARIABLE):
@@ -77,7 +85,7 @@ class Actions:
         if value is None:
             return None
         if not rules["values_as_data"]:
-            return _repr(value)
+            return _shown(value)
         limit = rules["max_value_chars"]
         if limit is not None and len(text := value if isinstance(value, str) else _repr(value)) > limit:
             self._namespace.value_was_cut = True
@@ -99,19 +107,22 @@ class Actions:
     def _export(self) -> str:
         from aleph._values import NotPlainError, encode
 
-        namespace, lines = self._namespace, []
+        namespace = self._namespace
         namespace.updated = []
         for name in namespace.names() + ([] if namespace.context.is_untouched() else [namespace.context.name]):
             try:
-                lines.append(encode([name, namespace.variables[name]], strict=True))
-            except NotPlainError:
+                self._link.write("value", encode([name, namespace.variables[name]], strict=True))
+            except (NotPlainError, MemoryError):
                 namespace.updated.append(name)
-        return "\n".join(lines)
+            self._link.write("value", "\n")
+        return ""
 
-    def _import(self, exported: Text) -> None:
+    def _import(self, exported: Text, with_context: bool) -> None:
         from aleph._values import decode
 
-        self._namespace.variables.update(map(decode, exported.non_blank_lines()))
+        for name, value in map(decode, exported.non_blank_lines()):
+            if with_context or name != self._namespace.context.name:
+                self._namespace.variables[name] = value
 
 
 def _search(text: Text, action: dict[str, Any]) -> str:
@@ -143,12 +154,19 @@ def _repr(value: object) -> str:
     return hex(value) if type(value) is int and value.bit_length() > 14_000 else repr(value)
 
 
+def _shown(value: object) -> str:
+    """The `repr`. A long list has an item on each line, so that it can be searched if it is cut."""
+    if type(value) is list and len(value) > 100 and len(repr(value[:1000])) > 10_000:
+        return "[" + ",\n ".join(map(repr, value)) + "]"
+    return _repr(value)
+
+
 def _readable(value: object) -> str:
     """A string as it is, JSON where that changes nothing but tuples into lists, else the `repr`."""
     import json
 
-    if isinstance(value, str):
-        return value
+    if isinstance(value, str) or is_abridged(value):
+        return as_string(value)
     with contextlib.suppress(TypeError, ValueError, RecursionError):
         text = json.dumps(value, ensure_ascii=False, allow_nan=False)
         if _has_only_text_keys(value):

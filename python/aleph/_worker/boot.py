@@ -5,7 +5,7 @@ import sys
 
 
 def boot() -> None:
-    os.closerange(3, 2**31 - 1)
+    os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)
     sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
     from aleph._core import Link
 

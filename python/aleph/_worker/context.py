@@ -14,19 +14,18 @@ class Context:
     def __init__(self, link: Link, variables: dict[str, Any]) -> None:
         self.name = "ctx"
         self.is_used_by_functions = False
+        self.loaded_pickle: bytes | None = None
+        """The context as it was given, if that was an object and not a text."""
         self._link = link
         self._variables = variables
         self._text = Text("")
-        self._is_bound = False
         self._published = True
         # The object in the namespace that `_text` was last made from, or into.
         self._seen: object = _ABSENT
 
     def bind(self, name: str, text: Text, is_table: bool) -> None:
-        # Before the first text, the variable can only be a context object that a checkpoint restored.
-        if self._is_bound:
-            self._variables.pop(name, None)
-        self.name, self._is_bound = name, True
+        self.name = name
+        self._variables.pop(name, None)
         self._text, self._published, self._seen = text.labelled(self._text.base, is_table), True, _ABSENT
 
     def number_from(self, base: int) -> None:
@@ -46,6 +45,9 @@ class Context:
         value = self._variables.get(self.name, _ABSENT)
         return value is _ABSENT or (value is self._seen and isinstance(value, str) and self._published)
 
+    def is_collection(self) -> bool:
+        return isinstance(self._variables.get(self.name), (dict, list, tuple))
+
     def text(self) -> Text:
         value = self._variables.get(self.name, _ABSENT)
         # Anything but a string may have been changed in place.
@@ -56,9 +58,11 @@ class Context:
             self._seen = value
         return self._text
 
-    def publish(self) -> None:
-        """Give the server the text, if a cell has changed it."""
+    def publish(self) -> bool:
+        """Give the server the text if a cell has changed it, and say whether one had."""
         text = self.text()
-        if not self._published:
-            self._link.send({"kind": "rebound"}, text.string())
-            self._published = True
+        if self._published:
+            return False
+        self._link.send({"kind": "rebound"}, text.string())
+        self._published = True
+        return True

@@ -11,7 +11,8 @@ DEFAULT_ALLOWED_IMPORTS = """
     re json csv math cmath statistics decimal fractions random collections itertools functools operator
     heapq bisect copy dataclasses enum typing abc numbers contextlib array struct datetime time calendar
     zoneinfo string textwrap difflib fnmatch shlex unicodedata pprint ast io hashlib base64 binascii zlib
-    uuid ipaddress urllib.parse html warnings numpy pandas scipy sympy mpmath networkx
+    uuid ipaddress urllib.parse html xml.etree email tomllib warnings
+    dateutil numpy pandas scipy sympy mpmath networkx
 """.split()
 
 BLOCKED_NAMES = frozenset(
@@ -139,7 +140,8 @@ def _binds(node: ast.AST, name: str) -> bool:
 
 def _attribute_objection(name: str) -> str | None:
     if name.startswith("__") and name.endswith("__") and name not in _HARMLESS_DUNDERS:
-        return f"Access to dunder attribute '{name}' is not allowed"
+        instead = {"__class__": "; use type(x)", "__dict__": "; use dir(x) and getattr"}.get(name, "")
+        return f"Access to dunder attribute '{name}' is not allowed{instead}"
     return f"Access to attribute '{name}' is not allowed" if name in _FRAME_ATTRIBUTES else None
 
 

@@ -94,9 +94,7 @@ class Library:
 
     def put_context(self, id: str, text: object) -> None:
         """Store text as a new context. It may replace one that a cell made, but not loaded data."""
-        stored = as_text(text)
-        self._ask({"kind": "put_context", "id": str(id)}, stored.string())
-        self.notices[f"context {id!r} stored: {stored.char_count:,} chars, {stored.line_count:,} lines"] = None
+        self._ask({"kind": "put_context", "id": str(id)}, as_text(text).string())
 
     def ctx_set(self, text: object) -> object:
         """Replace the context's text, and return it."""
@@ -109,7 +107,12 @@ class Library:
 
     def ctx_reset(self) -> None:
         """Bring back the text as it was loaded."""
-        self.ctx_set(self._ask({"kind": "get_loaded"})[1].string())
+        if self._context.loaded_pickle is None:
+            self.ctx_set(self._ask({"kind": "get_loaded"})[1].string())
+        else:
+            import pickle
+
+            self.ctx_set(pickle.loads(self._context.loaded_pickle))
 
     def allowed_imports(self) -> list[str]:
         """The modules that a cell may import."""

@@ -22,7 +22,7 @@ class Worker:
         self._guard = Guard(readable)
         self._sources = Sources()
         self._namespace = Namespace(link, self._guard)
-        self._actions = Actions(self._namespace, self._guard, self._sources)
+        self._actions = Actions(link, self._namespace, self._guard, self._sources)
         self._outputs = Output(link, "stdout"), Output(link, "stderr")
         # Given up when memory runs out, so that the error can still be reported.
         self._reserve = bytes(_RESERVE_BYTES)
@@ -79,7 +79,8 @@ class Worker:
             os._exit(0)
         if ending != "out_of_memory" and not rules["values_as_data"] and action["kind"] == "run":
             try:
-                namespace.context.publish()
+                if namespace.context.publish() and namespace.context.is_collection():
+                    namespace.library.notices["ctx is read as indented JSON; for plain lines, join them first"] = None
             except Exception as raised:
                 ending, error = self._explain(raised)
         for output in self._outputs:
@@ -93,7 +94,8 @@ class Worker:
         sys.stdout, sys.stderr = sys.__stdout__, sys.__stderr__
 
     def _explain(self, error: BaseException) -> tuple[str, str]:
-        if isinstance(error, MemoryError):
+        # The bindings panic when Python cannot make an object for them.
+        if isinstance(error, MemoryError) or (type(error).__name__ == "PanicException" and "is null" in str(error)):
             self._reserve = b""
-            return "out_of_memory", self._sources.traceback(error)
+            return "out_of_memory", self._sources.traceback(error if isinstance(error, MemoryError) else MemoryError())
         return "raised", self._sources.traceback(error)

@@ -14,6 +14,14 @@ _MAX_NOTICES = 5
 _ABSENT = object()
 
 
+class _Address(int):
+    """Stands for an object without keeping it alive."""
+
+
+def _is_same(before: object, after: object) -> bool:
+    return before == id(after) if isinstance(before, _Address) else before is after
+
+
 class Namespace:
     def __init__(self, link: Link, guard: Guard) -> None:
         # Dataclasses and enums look up the module of the class that they are making.
@@ -46,10 +54,11 @@ class Namespace:
         self.library.notices.clear()
         self._before = dict(self.variables)
 
-    def release(self, names: list[str]) -> None:
+    def release(self, names: set[str]) -> None:
         """Let a cell free these variables, which `begin` holds on to."""
-        for name in names:
-            self._before.pop(name, None)
+        for name in names & self._before.keys():
+            if not isinstance(self._before[name], (int, float)):
+                self._before[name] = _Address(id(self._before[name]))
 
     def names(self) -> list[str]:
         """The variables that cells have set."""
@@ -59,9 +68,9 @@ class Namespace:
     def end(self) -> dict[str, Any]:
         """The fields of the `done` event that describe the namespace."""
         before, self._before, names = self._before, {}, self.names()
-        changed = [name for name in names if before.get(name, _ABSENT) is not self.variables[name]]
+        changed = [name for name in names if not _is_same(before.get(name, _ABSENT), self.variables[name])]
         context = self.context.name
-        if before.get(context) is not self.variables.get(context) and not self.context.is_untouched():
+        if not _is_same(before.get(context), self.variables.get(context)) and not self.context.is_untouched():
             changed = sorted([*changed, context])
         if not self._rules["values_as_data"]:
             changed = [name for name in changed if not isinstance(self.variables.get(name), ModuleType)]

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import keyword
 import threading
+import warnings
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Self
@@ -160,6 +161,8 @@ class REPLEnvironment:
 
     def _value_of(self, action: dict[str, str], attachment: bytes | None = None) -> Any:
         outcome = self._act(action, attachment, self._loop, _never)
+        for notice in outcome["notices"]:
+            warnings.warn(notice, stacklevel=3)
         if outcome["error"] is not None:
             raise RuntimeError(outcome["error"])
         return _decoded(outcome)
@@ -182,7 +185,7 @@ class REPLEnvironment:
         act = functools.partial(self._open().act, rules=rules, functions=functions, is_cancelled=is_cancelled)
         with self._context_lock:
             if self._needs_context:
-                error = act({"kind": "set", "name": self.context_var_name}, self._context_pickle, timeout=0)["error"]
+                error = act({"kind": "load"}, self._context_pickle, timeout=0)["error"]
                 if error is not None:
                     raise RuntimeError(f"The context could not be unpickled in the sandbox: {error}")
                 self._needs_context = False

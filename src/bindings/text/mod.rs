@@ -103,11 +103,11 @@ impl PyText {
         string(py, self.text.as_str().get(start..end).unwrap_or_default())
     }
 
-    fn chunk_plan(&self, py: Python<'_>, max_chars: usize) -> (usize, Vec<(usize, usize, usize)>) {
+    fn chunk_plan(&self, py: Python<'_>, max_chars: usize) -> (&str, Vec<(usize, usize, usize)>) {
         self.scan(py, |text| {
             let plan = chunks::plan(text, max_chars, self.is_table);
             let place = |bytes: Range<usize>| (bytes.start, bytes.end, text.line_at(bytes.start) + self.base);
-            (plan.header, plan.chunks.into_iter().map(place).collect())
+            (&text.as_str()[plan.header], plan.chunks.into_iter().map(place).collect())
         })
     }
 

@@ -74,12 +74,18 @@ impl PyText {
         })
     }
 
-    fn extract(&self, py: Python<'_>, re: Re) -> PyResult<Py<PyList>> {
+    fn extract(&self, py: Python<'_>, re: Re, lead: &str) -> PyResult<Py<PyList>> {
         let content = self.text.as_str();
         self.by_line(py, &re, Want::Groups(&[0]), |batches| {
             fill(batches, |list, Batch { piece, spans }| {
                 let py = list.py();
-                for (span, line, start) in scan::places(&self.text, piece.start, spans) {
+                let trim = |span: Span| {
+                    content[span.clone()]
+                        .strip_prefix(lead)
+                        .map_or(span.clone(), |rest| span.end - rest.len()..span.end)
+                };
+                for (span, line, start) in scan::places(&self.text, piece.start, spans.into_iter().map(trim).collect())
+                {
                     let found = PyDict::new(py);
                     found.set_item(intern!(py, "value"), self.string_of(py, span.clone())?)?;
                     found.set_item(intern!(py, "line_num"), line + self.base)?;

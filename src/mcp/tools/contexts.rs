@@ -45,9 +45,11 @@ pub fn load_context() -> Tool {
             Param::text("context").about("Another name for content").minor(),
         ],
         answer: |call| {
-            let content = call.args.maybe_text("content").or(call.args.maybe_text("context"));
-            let content =
-                content.ok_or_else(|| Error::Refused("content is required. For a file, use load_file.".into()))?;
+            let content = match (call.args.maybe_text("content"), call.args.maybe_text("context")) {
+                (Some(_), Some(_)) => Err("context is another name for content; give one. The name is context_id."),
+                (content, alias) => content.or(alias).ok_or("content is required. For a file, use load_file."),
+            };
+            let content = content.map_err(|mistake| Error::Refused(mistake.into()))?;
             Ok(loaded(call, call.session.load_text(content, &options(call)?)?))
         },
     }
@@ -106,7 +108,8 @@ pub fn list_contexts() -> Tool {
 pub fn row(context: &Context) -> String {
     let snapshot = context.snapshot();
     let from = snapshot.source.as_ref().map_or(String::new(), |source| format!(", from {}", source.shown));
-    format!("'{}': {}{from}", context.id, size(&snapshot))
+    let changed = context.change_notice().map_or("", |_| ", changed by a cell");
+    format!("'{}': {}{from}{changed}", context.id, size(&snapshot))
 }
 
 fn item(context: &Context) -> Value {

@@ -7,11 +7,13 @@ mod peek;
 mod search;
 mod status;
 
+use std::cell::{OnceCell, RefCell};
 use std::sync::{Arc, LazyLock};
 
 use rmcp::model::ToolAnnotations;
 use serde_json::{Map, Value};
 
+use super::lanes::Lane;
 use super::params::{self, Args, Param};
 use super::reply::{Reply, room_for};
 use crate::config::values::ToolDocs;
@@ -59,7 +61,8 @@ struct Call<'a> {
     args: Args,
     task: &'a Task,
     /// Added to the reply, whatever it is.
-    notices: std::cell::RefCell<Vec<String>>,
+    notices: RefCell<Vec<String>>,
+    subject: OnceCell<Arc<Context>>,
 }
 
 impl Call<'_> {
@@ -70,8 +73,8 @@ impl Call<'_> {
     /// The context that the call is about. The reply will say if its file has changed.
     fn context(&self) -> Result<Arc<Context>, Error> {
         let context = self.session.context(self.context_id())?;
-        self.notices.borrow_mut().extend(context.take_untold().into_iter().chain(context.stale_notice()));
-        Ok(context)
+        self.notices.borrow_mut().extend(context.stale_notice());
+        Ok(self.subject.get_or_init(|| context).clone())
     }
 
     fn wants_json(&self) -> bool {
@@ -112,6 +115,16 @@ pub fn list(docs: ToolDocs) -> Vec<rmcp::model::Tool> {
     TOOLS.iter().map(describe).collect()
 }
 
+/// The context that a call is about, and the lane that it takes there.
+pub fn lane<'a>(name: &str, given: &'a Map<String, Value>) -> (&'a str, Option<Lane>) {
+    let lane = match name {
+        "load_file" | "load_context" => Some(Lane::Loads),
+        "exec_python" | "get_variable" => Some(Lane::Cells),
+        _ => None,
+    };
+    (given.get("context_id").and_then(Value::as_str).unwrap_or(DEFAULT_ID), lane)
+}
+
 /// The text of the reply, and whether it is an error.
 pub fn call(session: &Session, name: &str, given: Map<String, Value>, task: &Task) -> (String, bool) {
     let asks_for_json = given.get("output").and_then(Value::as_str).is_some_and(is_json);
@@ -122,10 +135,12 @@ pub fn call(session: &Session, name: &str, given: Map<String, Value>, task: &Tas
     let reply = match tool.and_then(|tool| Ok((tool, Args::read(&tool.params, given)?))) {
         Err(mistake) => Reply::error(&mistake, asks_for_json),
         Ok((tool, args)) => {
-            let call = Call { session, args, task, notices: Default::default() };
+            let call = Call { session, args, task, notices: RefCell::default(), subject: OnceCell::new() };
             let reply =
                 (tool.answer)(&call).unwrap_or_else(|error| Reply::error(&error.to_string(), call.wants_json()));
-            reply.with_notices(call.notices.take())
+            let subject = call.subject.get().filter(|_| !task.is_cancelled());
+            let untold = subject.map(|context| context.take_untold()).unwrap_or_default();
+            reply.after_notices([untold, call.notices.take()].concat())
         }
     };
     let is_error = reply.is_error;

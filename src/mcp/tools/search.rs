@@ -1,6 +1,7 @@
 //! Searching a context, with results in the style of `grep -n`.
 
 use std::fmt::Write;
+use std::ops::Range;
 
 use serde_json::{Value, json};
 
@@ -23,7 +24,7 @@ pub fn search_context() -> Tool {
             context_id(),
             Param::flag("ignore_case"),
             Param::flag("literal").about("The pattern is plain text"),
-            Param::count("context_lines").or(2),
+            Param::count("context_lines").about("Default 2, or 0 in JSON"),
             Param::count("max_results").or(10),
             Param::count("offset").about("Matching lines to skip"),
             output(),
@@ -47,15 +48,19 @@ fn answer(call: &Call<'_>) -> Result<Reply, Error> {
     };
     let (snapshot, page) = call.session.search(&context, &search, call.task)?;
     let results = Results { snapshot: &snapshot, total: page.total, offset, pattern: search.pattern, room };
+    let around = args.integer("context_lines").map(|lines| (lines as usize).min(room));
     let (reply, shown) = match call.wants_json() {
-        true => results.json(&page.hits),
-        false => results.lines(&page.hits, args.count("context_lines").min(room)),
+        true => results.json(&page.hits, around.unwrap_or(0)),
+        false => results.lines(&page.hits, around.unwrap_or(2)),
     };
     if args.flag("record_evidence") {
         let recorded = if args.text("evidence_mode") == "all" { shown } else { shown.min(1) };
         results.record(&context, &page.hits[..recorded]);
     }
-    Ok(reply)
+    let has_posix_class = !search.is_literal && search.pattern.contains("[:") && search.pattern.contains(":]");
+    let posix = has_posix_class.then(|| "Python has no classes like [:digit:]; write \\d, \\s or \\w.".to_owned());
+    let change = context.change_notice().filter(|_| page.total == 0);
+    Ok(reply.with_notices(posix.into_iter().chain(change).collect()))
 }
 
 struct Results<'a> {
@@ -70,8 +75,17 @@ struct Results<'a> {
 struct Window<'a> {
     text: &'a str,
     /// Its place in the text, if it is not the whole line.
-    cut: Option<std::ops::Range<usize>>,
-    line: std::ops::Range<usize>,
+    cut: Option<Range<usize>>,
+    line: Range<usize>,
+}
+
+impl Window<'_> {
+    /// The text, with `…` where the line goes on.
+    fn marked(&self) -> String {
+        let shown = self.cut.as_ref().unwrap_or(&self.line);
+        let dots = |is_cut: bool| if is_cut { "…" } else { "" };
+        [dots(shown.start > self.line.start), self.text, dots(shown.end < self.line.end)].concat()
+    }
 }
 
 impl Results<'_> {
@@ -96,7 +110,7 @@ impl Results<'_> {
     }
 
     /// As many hits as fit, and how many that is.
-    fn json(&self, hits: &[Hit]) -> (Reply, usize) {
+    fn json(&self, hits: &[Hit], around: usize) -> (Reply, usize) {
         let mut used = Self::HEADING_CHARS;
         let mut matches: Vec<Value> = Vec::new();
         for hit in hits {
@@ -105,6 +119,12 @@ impl Results<'_> {
             if let Some(cut) = window.cut {
                 found["truncated"] = true.into();
                 found["start"] = self.snapshot.text.char_at(cut.start).into();
+            }
+            if around > 0 {
+                let texts =
+                    |lines: Range<usize>| lines.map(|line| self.window(line, 0, SHORT_LINE / 2).marked()).collect();
+                found["before"] = texts(hit.line.saturating_sub(around)..hit.line);
+                found["after"] = texts(hit.line + 1..(hit.line + 1 + around).min(self.snapshot.text.line_count()));
             }
             used += found.to_string().chars().count() + 1;
             if used > self.room && !matches.is_empty() {
@@ -142,11 +162,8 @@ impl Results<'_> {
     fn write_line(&self, line: usize, hit: Option<&Hit>, out: &mut String) {
         let (mark, lead, width) = hit.map_or(('-', 0, SHORT_LINE / 2), |hit| (':', hit.lead, SHORT_LINE));
         let window = self.window(line, lead, width);
-        let _ = write!(out, "\n{}{mark}", line + self.snapshot.base);
-        let Some(cut) = window.cut else { return out.push_str(window.text) };
-        let dots = |is_cut: bool| if is_cut { "…" } else { "" };
-        out.extend([dots(cut.start > window.line.start), window.text, dots(cut.end < window.line.end)]);
-        if hit.is_some() {
+        let _ = write!(out, "\n{}{mark}{}", line + self.snapshot.base, window.marked());
+        if let (Some(cut), Some(_)) = (window.cut, hit) {
             let chars = |byte| self.snapshot.text.char_at(byte);
             let length = grouped(chars(window.line.end) - chars(window.line.start));
             let _ = write!(out, " [chars {}-{}; the line has {length}]", chars(cut.start), chars(cut.end));

@@ -102,7 +102,9 @@ impl<'a> Parser<'a> {
             }
         }
         // A brace that does not open a count is an ordinary character.
-        let (inside, rest) = self.rest.strip_prefix('{')?.split_once('}')?;
+        let opened = self.rest.strip_prefix('{')?;
+        let (inside, rest) = opened.split_at(opened.find(|c: char| !c.is_ascii_digit() && c != ',')?);
+        let rest = rest.strip_prefix('}')?;
         let (min, max) = inside.split_once(',').unwrap_or((inside, inside));
         if inside.is_empty() || !min.bytes().chain(max.bytes()).all(|byte| byte.is_ascii_digit()) {
             return None;

@@ -43,12 +43,13 @@ class ExtractedMatch(TypedDict):
     end: int
 
 
-def extract(ctx: object, *forms: str, flags: int = re.ASCII) -> list[ExtractedMatch]:
+def extract(ctx: object, *forms: str, flags: int = re.ASCII, lead: str = "") -> list[ExtractedMatch]:
     """The matches of any of the forms, which avoid lookarounds so that the core can run them.
 
     With `re.ASCII`, an address that directly follows a Chinese word still starts at a `\\b`.
+    A match that begins with `lead` is reported without it.
     """
-    return as_text(ctx).extract(re.compile("|".join(forms), flags))
+    return as_text(ctx).extract(re.compile("|".join(forms), flags), lead)
 
 
 def extract_numbers(ctx: object, include_negative: bool = True, include_decimals: bool = True) -> list[ExtractedMatch]:
@@ -70,18 +71,20 @@ def extract_dates(ctx: object) -> list[ExtractedMatch]:
     """Such as `2024-03-01`, `3/1/24`, `3-1-2024`, `Mar 1, 2024` and `1 March 2024`."""
     numeric = r"\d{4}-\d\d-\d\d|\d{4}/\d\d/\d\d|\b\d\d?/\d\d?/\d{2,4}\b|\b\d\d?-\d\d?-\d{2,4}\b"
     worded = rf"\b{_MONTH}\.?\s+\d\d?,?\s+\d{{4}}\b|\b\d\d?\s+{_MONTH}\.?\s+\d{{4}}\b"
-    return extract(ctx, numeric, worded, flags=re.ASCII | re.IGNORECASE)
+    return extract(ctx, numeric, worded, rf"\b\d\d/{_MONTH}/\d{{4}}\b", flags=re.ASCII | re.IGNORECASE)
 
 
 def extract_times(ctx: object) -> list[ExtractedMatch]:
     """`H:MM`, with seconds and am or pm if they follow."""
-    return extract(ctx, r"\d\d?:[0-5]\d(?::[0-6]\d)?(?:\s*[aApP][mM]\b)?")
+    half = r"\s*[aApP][mM]\b"
+    return extract(ctx, rf"(?:\b|T)\d\d?:[0-5]\d(?::[0-6]\d(?:{half})?|{half}|\b)", lead="T")
 
 
 def extract_timestamps(ctx: object) -> list[ExtractedMatch]:
-    """A date with its time: ISO 8601, `2024/03/01 10:20:30`, or syslog's `Mar 1 10:20:30`."""
+    """A date with its time: ISO 8601, `2024/03/01 10:20:30`, and the forms of syslog and access logs."""
     iso = rf"\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
-    return extract(ctx, iso, rf"\d{{4}}/\d\d/\d\d {_CLOCK}", rf"\b(?i:{_MONTH})\s+\d\d?\s+{_CLOCK}")
+    access_log = rf"\b\d\d/(?i:{_MONTH})/\d{{4}}:{_CLOCK}(?: [+-]\d{{4}})?"
+    return extract(ctx, iso, access_log, rf"\d{{4}}/\d\d/\d\d {_CLOCK}", rf"\b(?i:{_MONTH})\s+\d\d?\s+{_CLOCK}")
 
 
 def extract_emails(ctx: object) -> list[ExtractedMatch]:

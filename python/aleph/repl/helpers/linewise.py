@@ -3,7 +3,7 @@
 import re
 
 from aleph._core import Text
-from aleph.repl.helpers._text import Regex, as_text
+from aleph.repl.helpers._text import Regex, as_pattern, as_text
 
 __all__ = [
     "grep",
@@ -21,17 +21,17 @@ __all__ = [
 
 def grep(ctx: object, pattern: Regex, flags: int = 0) -> list[str]:
     """The lines that match."""
-    return as_text(ctx).matching_lines(re.compile(pattern, flags), False)
+    return as_text(ctx).matching_lines(as_pattern(pattern, flags), False)
 
 
 def grep_v(ctx: object, pattern: Regex, flags: int = 0) -> list[str]:
     """The lines that do not match."""
-    return as_text(ctx).matching_lines(re.compile(pattern, flags), True)
+    return as_text(ctx).matching_lines(as_pattern(pattern, flags), True)
 
 
 def grep_c(ctx: object, pattern: Regex, flags: int = 0) -> int:
     """The number of lines that match."""
-    return as_text(ctx).page(re.compile(pattern, flags), 0, 0)[0]
+    return as_text(ctx).page(as_pattern(pattern, flags), 0, 0)[0]
 
 
 def uniq(ctx: object) -> list[str]:

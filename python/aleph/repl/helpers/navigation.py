@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from typing import Self, TypedDict, overload
 
 from aleph._core import Text
-from aleph.repl.helpers._text import Regex, as_text
+from aleph.repl.helpers._text import Regex, as_pattern, as_text
 
 __all__ = ["peek", "lines", "show", "head", "tail", "search", "chunk", "chunk_lines"]
 
@@ -88,10 +88,12 @@ def search(
     ctx: object, pattern: Regex, context_lines: int = 2, flags: int = 0, max_results: int | None = 20
 ) -> SearchResults:
     """`[{match, line_num, context}]` for the first matching lines. `.total` counts them all."""
+    if isinstance(context_lines, re.RegexFlag):
+        raise TypeError("the second argument is context_lines; pass flags by name, as in flags=re.IGNORECASE")
     if context_lines < 0 or (max_results or 0) < 0:
         raise ValueError("context_lines and max_results must be >= 0")
     text = as_text(ctx)
-    total, hits = text.page(re.compile(pattern, flags), 0, sys.maxsize if max_results is None else max_results)
+    total, hits = text.page(as_pattern(pattern, flags), 0, sys.maxsize if max_results is None else max_results)
     found: Iterable[SearchResult] = (
         {
             "match": text.lines(line, line + 1),
@@ -129,6 +131,6 @@ def chunk_lines(ctx: object, max_chars: int) -> Sequence[LineChunk]:
     if max_chars <= 0:
         raise ValueError("max_chars must be > 0")
     text = as_text(ctx)
-    header_end, places = text.chunk_plan(max_chars)
-    chunks = LineChunks(text, text.bytes(0, header_end), places)
+    header, places = text.chunk_plan(max_chars)
+    chunks = LineChunks(text, header, places)
     return list(chunks) if text.char_count <= _EAGER_CHARS else chunks

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable
 from typing import Any
 
 from aleph._core import Text
-from aleph.repl.helpers._text import Regex, as_text
+from aleph.repl.helpers._text import Regex, as_pattern, as_text
 
 __all__ = [
     "contains",
@@ -25,7 +25,7 @@ __all__ = [
 
 
 def _first_span(text: Text, pattern: Regex, flags: int = 0) -> tuple[int, ...]:
-    compiled = re.compile(pattern, flags)
+    compiled = as_pattern(pattern, flags)
     span = text.first_match(compiled)
     if span is not None:
         return tuple(span)
@@ -57,14 +57,14 @@ def contains_all(ctx: object, patterns: Iterable[Regex], flags: int = 0) -> bool
 
 def count_matches(ctx: object, pattern: Regex, flags: int = 0) -> int:
     """The number of matches. `grep_c` counts lines instead."""
-    text, compiled = as_text(ctx), re.compile(pattern, flags)
+    text, compiled = as_text(ctx), as_pattern(pattern, flags)
     count = text.count_matches(compiled)
     return sum(1 for _ in compiled.finditer(text.string())) if count is None else count
 
 
 def find_all(ctx: object, pattern: Regex, flags: int = 0) -> list[Any]:
     """What `re.findall(pattern, ctx, flags)` gives."""
-    text, compiled = as_text(ctx), re.compile(pattern, flags)
+    text, compiled = as_text(ctx), as_pattern(pattern, flags)
     found = text.find_all(compiled, range(1, compiled.groups + 1) or [0])
     return compiled.findall(text.string()) if found is None else found
 
@@ -78,7 +78,7 @@ def first_match(ctx: object, pattern: Regex, flags: int = 0) -> str | None:
 
 def replace_all(ctx: object, pattern: Regex, replacement: str | Callable[[re.Match[str]], str], flags: int = 0) -> str:
     """What `re.sub` gives. The context stays as it is."""
-    text, compiled = as_text(ctx), re.compile(pattern, flags)
+    text, compiled = as_text(ctx), as_pattern(pattern, flags)
     is_plain = isinstance(replacement, str) and not re.search(r"[\\\ud800-\udfff]", replacement)
     replaced = text.replace(compiled, str(replacement)) if is_plain else None
     return compiled.sub(replacement, text.string()) if replaced is None else replaced
@@ -86,7 +86,7 @@ def replace_all(ctx: object, pattern: Regex, replacement: str | Callable[[re.Mat
 
 def split_by(ctx: object, pattern: Regex, flags: int = 0) -> list[str]:
     """What `re.split` gives."""
-    text, compiled = as_text(ctx), re.compile(pattern, flags)
+    text, compiled = as_text(ctx), as_pattern(pattern, flags)
     parts = None if compiled.groups else text.split(compiled)
     return compiled.split(text.string()) if parts is None else parts
 

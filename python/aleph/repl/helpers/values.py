@@ -104,8 +104,8 @@ def from_csv_row(text: str, delim: str = ",") -> list[str]:
 def to_int(text: object, default: int = 0) -> int:
     """The whole number, commas aside, or `default`."""
     try:
-        return int(str(text).replace(",", ""))
-    except ValueError:
+        return int(text if isinstance(text, float) else str(text).replace(",", ""))
+    except (ValueError, OverflowError):
         return default
 
 
