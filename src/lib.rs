@@ -1,7 +1,7 @@
 //! Aleph: a working memory of gigabytes for language models.
 //!
 //! A module uses only those listed after it: `bindings`, `cli`, `mcp`, `session`, `sandbox`,
-//! `ingest`, `text`, `workspace`, `process`, `confine`, `config`, `task`, `wording`.
+//! `llm`, `ingest`, `text`, `workspace`, `process`, `confine`, `config`, `task`, `wording`.
 //! `docs/architecture.md` is the tour.
 
 // The bindings are the only entry point. The Python tests cover them, through the wheel.
@@ -13,6 +13,7 @@ mod cli;
 mod config;
 mod confine;
 mod ingest;
+mod llm;
 mod mcp;
 mod process;
 mod sandbox;

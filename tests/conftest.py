@@ -8,6 +8,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from support.client import connect
+from support.model_server import ModelServer
 from support.wire import ALEPH, Wire
 
 settings.register_profile(
@@ -27,7 +28,9 @@ def workspace(tmp_path, monkeypatch):
     home.mkdir()
     for name in set(os.environ) - {"PYTEST_CURRENT_TEST"}:
         monkeypatch.delenv(name)
-    monkeypatch.setenv("PATH", "/usr/bin:/bin")
+    # Empty, so that no test can start a CLI that happens to be on the machine.
+    (tmp_path / "bin").mkdir()
+    monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     monkeypatch.setenv("HOME", str(home))
     monkeypatch.chdir(root)
     return root
@@ -65,3 +68,21 @@ def aleph():
         return subprocess.run(command, input=input, env=env, capture_output=True, encoding="utf-8", timeout=60)
 
     return run
+
+
+@pytest.fixture
+def model():
+    with ModelServer() as server:
+        yield server
+
+
+@pytest.fixture
+def asking(serve, model):
+    """Start a server that has a context, and whose sub-queries go to `model`."""
+
+    def start(*flags, **env):
+        server = serve(*flags, env={**model.variables(), **env})
+        server.load("some text")
+        return server
+
+    return start

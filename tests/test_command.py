@@ -1,6 +1,7 @@
 """`aleph exec`."""
 
 import importlib.metadata
+import os
 import subprocess
 
 from support.wire import ALEPH
@@ -30,7 +31,7 @@ def test_failures_go_to_stderr_with_a_status(aleph):
 
 def test_a_reader_that_leaves_early_is_no_error():
     pipeline = f"set -o pipefail; '{ALEPH}' exec - -c 'print(\"x\\n\" * 10**6)' </dev/null | head -1"
-    result = subprocess.run(["bash", "-c", pipeline], capture_output=True)
+    result = subprocess.run(["/bin/bash", "-c", pipeline], capture_output=True, env={**os.environ, "PATH": os.defpath})
     assert (result.returncode, result.stdout, result.stderr) == (0, b"x\n", b"")
 
 

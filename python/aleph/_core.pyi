@@ -6,12 +6,15 @@ from typing import Any, Literal, Self, TypedDict, final, type_check_only
 
 from aleph.repl.helpers.extractors import ExtractedMatch
 
-__all__ = ["Link", "Repl", "Text", "__version__", "main"]
+__all__ = ["Link", "Repl", "Text", "__version__", "budget_exceeded", "main"]
 
 __version__: str
 
 def main() -> int:
     """Run the `aleph` command on `sys.argv`, and return its exit status."""
+
+def budget_exceeded(status: Mapping[str, Any], budget: Mapping[str, Any]) -> str | None:
+    """The first limit of a `Budget` that a `BudgetStatus` has passed, in words."""
 
 @final
 class Text:
@@ -118,6 +121,10 @@ class Repl:
 
     def __new__(cls, text: str, context_name: str) -> Self: ...
     def set_line_number_base(self, base: int) -> None: ...
+    def inject_sub_query(
+        self, function: Callable[[str, str | None, str | None], str], budget: Mapping[str, Any]
+    ) -> None:
+        """Answer sub-queries with `function(prompt, slice, model)`, called on many threads at once."""
     def act(
         self,
         action: Mapping[str, str],

@@ -10,14 +10,17 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 
 use pyo3::prelude::*;
+use pythonize::depythonize;
 
 use crate::config::HostPython;
+use crate::llm::budget::Status;
 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
     crate::text::unicode::follow_python(module.py().version_info().minor);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
+    module.add_function(wrap_pyfunction!(budget_exceeded, module)?)?;
     module.add_class::<text::PyText>()?;
     module.add_class::<worker::Link>()?;
     module.add_class::<repl::Repl>()
@@ -35,6 +38,11 @@ fn main(py: Python<'_>) -> PyResult<i32> {
         let _ = writeln!(std::io::stderr(), "error: Aleph hit a bug; please report it: {panic}");
     }));
     Ok(py.detach(|| catch_unwind(AssertUnwindSafe(|| crate::cli::main(arguments, python))).unwrap_or(1)))
+}
+
+#[pyfunction]
+fn budget_exceeded(status: &Bound<'_, PyAny>, budget: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
+    Ok(depythonize::<Status>(status)?.exceeded(&depythonize(budget)?))
 }
 
 /// Uses only modules that are loaded already; `sysconfig` would add to every start.

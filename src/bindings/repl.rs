@@ -47,6 +47,20 @@ impl Repl {
         Ok(())
     }
 
+    fn inject_sub_query(&self, function: Py<PyAny>, budget: &Bound<'_, PyAny>) -> PyResult<()> {
+        let call = move |prompt: &str, slice: Option<&str>, model: Option<&str>| {
+            let answer = Python::try_attach(|py| {
+                function
+                    .call1(py, (prompt, slice, model))
+                    .and_then(|answer| answer.extract(py))
+                    .map_err(|error| error.to_string())
+            });
+            answer.unwrap_or_else(|| Err("Python is shutting down".into()))
+        };
+        self.session.inject(Arc::new(call), depythonize(budget)?);
+        Ok(())
+    }
+
     #[pyo3(signature = (action, attachment, *, rules, timeout, functions, is_cancelled))]
     fn act<'py>(
         &self,

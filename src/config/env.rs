@@ -10,12 +10,21 @@ use super::values::has_placeholder;
 #[derive(Default)]
 pub struct Env(HashMap<String, String>);
 
+impl std::fmt::Debug for Env {
+    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        out.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
 impl Env {
     pub fn of_process() -> Self {
+        let text = |part: std::ffi::OsString| part.to_string_lossy().into_owned();
+        Self::of(std::env::vars_os().map(|(name, value)| (text(name), text(value))))
+    }
+
+    pub(super) fn of<S: AsRef<str>>(variables: impl Iterator<Item = (S, S)>) -> Self {
         let mut env = Self::default();
-        for (name, value) in std::env::vars_os() {
-            env.set_default(&name.to_string_lossy(), &value.to_string_lossy());
-        }
+        variables.for_each(|(name, value)| env.set_default(name.as_ref(), value.as_ref()));
         env
     }
 
@@ -44,6 +53,24 @@ impl Env {
         if !value.trim().is_empty() && !has_placeholder(value) {
             self.0.entry(name.to_owned()).or_insert_with(|| value.to_owned());
         }
+    }
+
+    pub fn variables(&self) -> impl Iterator<Item = (&str, &str)> {
+        self.0.iter().map(|(name, value)| (name.as_str(), value.as_str()))
+    }
+
+    pub fn text(&self, name: &str) -> Option<&str> {
+        self.0.get(name).map(String::as_str)
+    }
+
+    /// Where `PATH` finds a program. Relative entries do not count: they lead into the workspace.
+    pub fn program(&self, name: &str) -> Option<PathBuf> {
+        let is_program =
+            |path: &PathBuf| path.is_file() && rustix::fs::access(path, rustix::fs::Access::EXEC_OK).is_ok();
+        std::env::split_paths(self.text("PATH")?)
+            .filter(|folder| folder.is_absolute())
+            .map(|folder| folder.join(name))
+            .find(is_program)
     }
 
     pub fn path(&self, name: &str) -> Option<PathBuf> {

@@ -7,6 +7,7 @@ use super::values::{self, ActionPolicy, Backend, ContextPolicy, ToolDocs, ToolGr
 
 const SERVER: &str = "Server";
 const FILES: &str = "Files";
+const MODELS: &str = "Sub-queries";
 const RESERVED: &str = "Accepted, but used by no tool of this release";
 
 #[derive(clap::Args, Debug, Default)]
@@ -56,6 +57,34 @@ pub struct Flags {
     #[arg(long, ignore_case = true, help_heading = FILES)]
     pub action_policy: Option<ActionPolicy>,
 
+    /// Who answers sub-queries [default: auto]
+    #[arg(long, value_name = "BACKEND", ignore_case = true, help_heading = MODELS)]
+    pub sub_query_backend: Option<Backend>,
+    /// Time limit of one model call [default: 120 for an API, 180 for a CLI]
+    #[arg(long, value_name = "SECONDS", value_parser = values::seconds, help_heading = MODELS)]
+    pub sub_query_timeout: Option<Duration>,
+    /// Model calls over the server's life, retries included [default: 1000]
+    #[arg(long, value_name = "COUNT", value_parser = values::count, help_heading = MODELS)]
+    pub max_sub_queries: Option<usize>,
+    /// The api backend's model
+    #[arg(long, value_name = "MODEL", help_heading = MODELS)]
+    pub sub_query_api_model: Option<String>,
+    /// Instead of the model that claude is set to
+    #[arg(long, value_name = "MODEL", help_heading = MODELS)]
+    pub sub_query_claude_model: Option<String>,
+    /// Instead of the effort that claude is set to
+    #[arg(long, value_name = "LEVEL", help_heading = MODELS)]
+    pub sub_query_claude_effort: Option<String>,
+    /// Instead of the model that codex is set to
+    #[arg(long, value_name = "MODEL", help_heading = MODELS)]
+    pub sub_query_codex_model: Option<String>,
+    /// Instead of the effort that codex is set to
+    #[arg(long, value_name = "LEVEL", help_heading = MODELS)]
+    pub sub_query_codex_reasoning_effort: Option<String>,
+    /// A profile of codex's configuration
+    #[arg(long, value_name = "NAME", help_heading = MODELS)]
+    pub sub_query_codex_profile: Option<String>,
+
     /// More tool groups to list
     #[arg(long, value_name = "GROUPS", value_delimiter = ',', ignore_case = true, help_heading = RESERVED)]
     pub tools: Vec<ToolGroup>,
@@ -80,16 +109,10 @@ pub struct Flags {
     /// Keep no work between starts
     #[arg(long, help_heading = RESERVED)]
     pub no_autosave: bool,
-    /// Who answers sub-queries [default: auto]
-    #[arg(long, value_name = "BACKEND", ignore_case = true, help_heading = RESERVED)]
-    pub sub_query_backend: Option<Backend>,
-    /// Time limit of one sub-query
-    #[arg(long, value_name = "SECONDS", value_parser = values::seconds, help_heading = RESERVED)]
-    pub sub_query_timeout: Option<Duration>,
     /// Let a CLI sub-agent read the live contexts [default: false]
     #[arg(long, value_name = "BOOL", value_parser = values::boolean, help_heading = RESERVED)]
     pub sub_query_share_session: Option<bool>,
-    /// Model calls over the server's life [default: 1000]
-    #[arg(long, value_name = "COUNT", value_parser = values::count, help_heading = RESERVED)]
-    pub max_sub_queries: Option<usize>,
+    /// Codex always runs as `codex exec`
+    #[arg(long, value_name = "MODE", value_parser = ["exec", "mcp", "server"], help_heading = RESERVED)]
+    pub sub_query_codex_mode: Option<String>,
 }

@@ -6,16 +6,18 @@
 mod env;
 mod flags;
 mod machine;
+mod models;
 mod root;
 pub mod values;
 
 use std::time::Duration;
 
-use env::Env;
+pub use env::Env;
 pub use flags::Flags;
 pub use machine::{Folders, HostPython};
+pub use models::{Endpoint, ModelSettings};
 pub use root::{Root, RootSource, repository_of};
-use values::{ActionPolicy, Backend, CheckpointMode, ContextPolicy, OutputFeedback, ToolDocs, WorkspaceMode};
+use values::{ActionPolicy, CheckpointMode, ContextPolicy, OutputFeedback, ToolDocs, WorkspaceMode};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -37,15 +39,13 @@ pub struct Settings {
     pub root: Root,
     pub workspace_mode: WorkspaceMode,
     pub folders: Folders,
+    pub models: ModelSettings,
     pub reserved: Reserved,
 }
 
 /// Settings that are checked and held, so that existing client configurations start a server.
 #[derive(Clone, Debug, Default)]
 pub struct Reserved {
-    pub sub_query_backend: Backend,
-    pub sub_query_timeout: Option<Duration>,
-    pub sub_query_share_session: bool,
     pub command_timeout: Option<Duration>,
     pub recipe_concurrency: Option<usize>,
     pub output_feedback: OutputFeedback,
@@ -70,7 +70,8 @@ impl Settings {
             tool_docs: env.or(flags.tool_docs, "ALEPH_TOOL_DOCS", values::choice)?.unwrap_or_default(),
             context_policy: context_policy.unwrap_or_default(),
             action_policy: action_policy.unwrap_or_default(),
-            reserved: Reserved::resolve(flags, &env)?,
+            reserved: Reserved::resolve(&env)?,
+            models: ModelSettings::resolve(flags, env)?,
             ..defaults
         })
     }
@@ -97,23 +98,19 @@ impl Settings {
             root: Root::find(flags.workspace_root.as_deref(), env, &folders),
             workspace_mode: flags.workspace_mode.unwrap_or_default(),
             folders,
+            models: ModelSettings::default(),
             reserved: Reserved::default(),
         })
     }
 }
 
 impl Reserved {
-    fn resolve(flags: &Flags, env: &Env) -> Result<Self, ConfigError> {
-        for name in ["ALEPH_MAX_DEPTH", "ALEPH_MAX_ITERATIONS", "ALEPH_SUB_QUERY_MAX_RETRIES"] {
+    fn resolve(env: &Env) -> Result<Self, ConfigError> {
+        for name in ["ALEPH_MAX_DEPTH", "ALEPH_MAX_ITERATIONS"] {
             env.or(None, name, values::count)?;
         }
         env.or(None, "ALEPH_REMOTE_TOOL_TIMEOUT", values::seconds)?;
-        let backend = env.or(flags.sub_query_backend, "ALEPH_SUB_QUERY_BACKEND", values::choice)?;
-        let share = env.or(flags.sub_query_share_session, "ALEPH_SUB_QUERY_SHARE_SESSION", values::boolean)?;
         Ok(Self {
-            sub_query_backend: backend.unwrap_or_default(),
-            sub_query_timeout: env.or(flags.sub_query_timeout, "ALEPH_SUB_QUERY_TIMEOUT", values::seconds)?,
-            sub_query_share_session: share.unwrap_or_default(),
             command_timeout: None,
             recipe_concurrency: env.or(None, "ALEPH_MAX_RECIPE_CONCURRENCY", values::count)?,
             output_feedback: env.or(None, "ALEPH_OUTPUT_FEEDBACK", values::choice)?.unwrap_or_default(),

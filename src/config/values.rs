@@ -84,6 +84,13 @@ pub fn count(text: &str) -> Result<usize, String> {
     text.trim().parse().map_err(|_| "expected a whole number, 0 or more".into())
 }
 
+pub fn concurrency(text: &str) -> Result<usize, String> {
+    count(text)
+        .ok()
+        .filter(|calls| (1..=4096).contains(calls))
+        .ok_or_else(|| "expected a whole number from 1 to 4096".into())
+}
+
 /// A reply must at least hold the note that says where the rest of it went.
 pub fn reply_chars(text: &str) -> Result<usize, String> {
     count(text).ok().filter(|&chars| chars >= 200).ok_or_else(|| "expected a whole number, 200 or more".into())

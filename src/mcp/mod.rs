@@ -28,7 +28,8 @@ const INSTRUCTIONS: &str = "\
 Aleph holds data that is too large for your window. Load it as a context, then work on it there:
 1. search_context gives exact totals and line numbers; peek_context shows a range.
 2. exec_python counts, groups and extracts. Print conclusions, not data. Variables persist.
-3. finalize with verbatim quotes as citations; each is checked against the context.";
+3. For what code cannot judge, sub_query_batch in a cell: a few large chunks, with a schema.
+4. finalize with verbatim quotes as citations; each is checked against the context.";
 
 struct Server {
     session: Arc<Session>,

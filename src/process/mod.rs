@@ -7,6 +7,7 @@ mod channel;
 mod group;
 pub mod keeper;
 pub mod memory;
+pub mod program;
 
 pub use channel::{Channel, Frame};
 pub use group::{Group, Pid, Signal};
@@ -20,4 +21,11 @@ pub fn raise_descriptor_limit() {
     if limit.current.is_some_and(|current| current < wanted) {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
     }
+}
+
+/// An empty folder that only this user can enter, removed when the result is dropped.
+pub fn private_folder() -> std::io::Result<tempfile::TempDir> {
+    use std::os::unix::fs::PermissionsExt;
+
+    tempfile::Builder::new().prefix("aleph-").permissions(std::fs::Permissions::from_mode(0o700)).tempdir()
 }

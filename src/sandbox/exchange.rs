@@ -3,6 +3,7 @@
 //! Nothing that the worker sends is trusted, and nothing that it does can hold this loop past the
 //! time-out plus `GRACE`.
 
+use std::cell::Cell;
 use std::io;
 use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
@@ -25,22 +26,26 @@ const PRINT_ALLOWANCE: u64 = 256_000_000;
 /// What a cell can ask of the layers above the sandbox.
 pub trait Host {
     /// An `Err` is raised in the cell, with this message.
-    fn answer(&mut self, call: Question<'_>) -> Result<(Value, Attachment), String>;
+    fn answer(&mut self, call: HostCall<'_>) -> Result<(Value, Attachment), String>;
 }
 
-pub struct Question<'a> {
+pub struct HostCall<'a> {
     pub call: Call,
     pub argument: Arc<Text>,
     /// The context's text, if this cell has changed it.
     pub rebound: Option<&'a Arc<Text>>,
+    /// The cell is cancelled or out of time.
     pub should_stop: &'a dyn Fn() -> bool,
+    pub is_cancelled: &'a dyn Fn() -> bool,
+    /// The host sets it if it waited for a model, which does not count against the time-out.
+    pub stop_clock: &'a Cell<bool>,
 }
 
 /// For actions that run no user code.
 pub struct NoHost;
 
 impl Host for NoHost {
-    fn answer(&mut self, _: Question<'_>) -> Result<(Value, Attachment), String> {
+    fn answer(&mut self, _: HostCall<'_>) -> Result<(Value, Attachment), String> {
         Err("this worker cannot call the host".into())
     }
 }
@@ -183,12 +188,18 @@ impl Exchange<'_> {
     }
 
     fn answer(&mut self, call: Call, host: &mut dyn Host) -> Result<(), Cause> {
-        let stops_clock = matches!(call, Call::Function { .. });
+        let stop_clock = Cell::new(false);
         let (argument, asked) = (self.take_argument()?, Instant::now());
         let should_stop = || self.reason_to_stop().is_some();
-        let answer =
-            host.answer(Question { call, argument, rebound: self.rebound.as_ref(), should_stop: &should_stop });
-        if stops_clock {
+        let answer = host.answer(HostCall {
+            call,
+            argument,
+            rebound: self.rebound.as_ref(),
+            should_stop: &should_stop,
+            is_cancelled: self.job.is_cancelled,
+            stop_clock: &stop_clock,
+        });
+        if stop_clock.get() {
             self.deadline = self.deadline.map(|deadline| deadline + asked.elapsed());
         }
         // If the host gave up because time ran out, the cell must see that and not a plain error.

@@ -15,7 +15,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
 
-pub use exchange::{Host, Job, Question};
+pub use exchange::{Host, HostCall, Job};
 pub use jobs::Jobs;
 pub use launch::{Launcher, StartError};
 pub use namespace::Binding;

@@ -66,6 +66,11 @@ pub enum Action {
     Import {
         with_context: bool,
     },
+    /// Say, as JSON, whether the pattern matches anywhere in the attached text.
+    Matches {
+        pattern: String,
+        flags: u32,
+    },
     /// Give a `search::Page` of the attached text, as JSON.
     Search {
         pattern: String,
@@ -86,6 +91,8 @@ pub struct Rules {
     pub values_as_data: bool,
     /// With `values_as_data`: a cell's value that prints longer than this comes back as cut text.
     pub max_value_chars: Option<usize>,
+    /// Whether cells have the helpers that ask models.
+    pub has_sub_queries: bool,
     /// Functions of the host that cells may call.
     pub functions: Vec<String>,
 }
@@ -137,9 +144,34 @@ pub enum Call {
     PutContext {
         id: String,
     },
+    /// The argument holds each prompt and its slice, one after another, with these lengths in chars.
+    SubQuery {
+        lengths: Vec<(usize, Option<usize>)>,
+        left_out: usize,
+        asking: Asking,
+    },
+    Budget,
+    GetConfig,
+    SetBackend {
+        name: String,
+    },
     Function {
         name: String,
     },
+}
+
+/// The options of a sub-query. Those that are `None` follow the settings.
+#[derive(Serialize, Deserialize)]
+pub struct Asking {
+    pub model: Option<String>,
+    /// A JSON Schema, as text.
+    pub schema: Option<String>,
+    pub backend: Option<String>,
+    pub validate_regex: Option<String>,
+    pub max_retries: Option<usize>,
+    pub retry_prompt: Option<String>,
+    pub cache: bool,
+    pub parallel: bool,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -1,24 +1,19 @@
-//! Running a cell on a context, and answering what the cell asks of the session.
+//! Running a cell on a context.
 
 use std::sync::Arc;
 use std::time::Duration;
 
-use indexmap::IndexSet;
-use serde_json::{Value, json};
-
-use super::evidence::{Claim, Kind, Verdict};
+use super::host::CellHost;
 use super::{Context, Error, Origin, Session, Snapshot};
 use crate::config::values::{ContextPolicy, Format};
-use crate::sandbox::protocol::{Action, Attachment, Call, Rules};
-use crate::sandbox::{Binding, Host, Job, Outcome, Question};
+use crate::sandbox::protocol::{Action, Attachment, Rules};
+use crate::sandbox::{Binding, Job, Outcome};
 use crate::task::Task;
 use crate::text::Text;
 use crate::wording::counted;
 
 /// Calls a function of the embedding program: its name and encoded arguments in, a pickle out.
 pub type Functions<'a> = &'a (dyn Fn(&str, &str) -> Result<Vec<u8>, String> + Sync);
-
-const MAX_HOST_NOTICES: usize = 5;
 
 pub struct Cell<'a> {
     pub action: Action,
@@ -65,7 +60,7 @@ impl Session {
         Cell {
             action,
             attachment: Attachment::None,
-            rules: Rules { unrestricted: settings.unrestricted, ..Rules::default() },
+            rules: Rules { unrestricted: settings.unrestricted, has_sub_queries: true, ..Rules::default() },
             timeout: Some(settings.timeout),
             context_name: "ctx",
             functions: None,
@@ -84,12 +79,20 @@ impl Session {
             Binding { text: snapshot.text.clone(), name: context_name, is_table: snapshot.format == Format::Csv };
         let rules = Rules { line_number_base: snapshot.base, ..rules };
         let job = Job { action, attachment, rules, timeout, is_cancelled: &is_cancelled };
-        let mut host = CellHost { session: self, context, snapshot: &snapshot, functions, notices: IndexSet::new() };
+        let mut host = CellHost {
+            session: self,
+            context,
+            snapshot: &snapshot,
+            functions,
+            task,
+            meter: Default::default(),
+            notices: Default::default(),
+        };
         let mut outcome = turn.run(&binding, job, &mut host)?;
         if context.sandbox.is_closed() {
             return Err(gone());
         }
-        outcome.notices.extend(host.notices.into_iter().take(MAX_HOST_NOTICES));
+        outcome.notices.extend(host.take_notices());
         if let Some(text) = &outcome.rebound {
             let adopted = context.update(|current| {
                 let is_unchanged = Arc::ptr_eq(&current.text, &snapshot.text);
@@ -107,6 +110,9 @@ impl Session {
                 });
             }
         }
+        if functions.is_none() {
+            outcome.notices.extend(self.usage_notices(&host.meter));
+        }
         // Nobody reads the reply to a cancelled call, so the next one has to say what changed.
         if functions.is_none() && task.is_cancelled() {
             let loss = outcome.failure.as_ref().map(|failure| &failure.aftermath).filter(|left| left.is_a_loss());
@@ -119,91 +125,11 @@ impl Session {
 
 impl Snapshot {
     /// The new text may have lost its header, so it no longer counts as a table.
-    fn rebound(&self, text: &Arc<Text>) -> Self {
+    pub(super) fn rebound(&self, text: &Arc<Text>) -> Self {
         let loaded = self.loaded.clone().unwrap_or_else(|| Arc::new(self.clone()));
         if loaded.text.as_str() == text.as_str() {
             return Self::clone(&loaded);
         }
         Self { source: self.source.clone(), loaded: Some(loaded), ..Self::plain(text.clone(), self.base, Origin::Cell) }
-    }
-}
-
-struct CellHost<'a> {
-    session: &'a Session,
-    context: &'a Context,
-    snapshot: &'a Snapshot,
-    functions: Option<Functions<'a>>,
-    notices: IndexSet<String>,
-}
-
-impl Host for CellHost<'_> {
-    fn answer(&mut self, question: Question<'_>) -> Result<(Value, Attachment), String> {
-        let Question { call, argument, rebound, should_stop } = question;
-        let snapshot = rebound.map_or_else(|| self.snapshot.clone(), |text| self.snapshot.rebound(text));
-        let answer = match call {
-            Call::Cite { line_range, note } => {
-                let snippet = crate::text::prefix(argument.as_str(), 200_000).to_owned();
-                self.cite(&Claim { snippet, lines: line_range, note, context_id: None }, &snapshot, should_stop)
-            }
-            Call::GetLoaded => {
-                Ok((Value::Null, Attachment::Text(snapshot.loaded.map_or(snapshot.text, |old| old.text.clone()))))
-            }
-            Call::GetContext { id } if id == self.context.id => Ok((Value::Null, Attachment::Text(snapshot.text))),
-            Call::GetContext { id } => self.session.context(&id).map(|other| {
-                self.notices.extend(other.stale_notice());
-                (Value::Null, Attachment::Text(other.snapshot().text))
-            }),
-            Call::PutContext { id } => self.put(&id, argument).map(|()| (Value::Null, Attachment::None)),
-            Call::Function { name } => {
-                let functions = self.functions.ok_or("there are no host functions")?;
-                return Ok((Value::Null, Attachment::Bytes(functions(&name, argument.as_str())?)));
-            }
-        };
-        answer.map_err(|error| error.to_string())
-    }
-}
-
-impl CellHost<'_> {
-    fn cite(
-        &self,
-        claim: &Claim,
-        snapshot: &Snapshot,
-        should_stop: &dyn Fn() -> bool,
-    ) -> Result<(Value, Attachment), Error> {
-        match claim.check(Kind::Exec, snapshot, should_stop)? {
-            Verdict::Found(item) => {
-                let lines = json!(item.lines);
-                self.context.evidence.lock().cite(item)?;
-                Ok((lines, Attachment::None))
-            }
-            Verdict::Elsewhere(item) => Err(Error::Refused(claim.refusal(Some(&item)))),
-            Verdict::Absent => Err(Error::Refused(claim.refusal(None))),
-        }
-    }
-
-    /// A cell may replace what cells made, so that it can be run again, but never what was loaded.
-    fn put(&mut self, id: &str, text: Arc<Text>) -> Result<(), Error> {
-        if id == self.context.id {
-            return Err(Error::Refused(format!("'{id}' is this cell's own context. Use ctx_set() to change it.")));
-        }
-        let others = self.session.contexts().into_iter().filter(|other| other.is_from_put && other.id != id);
-        let held: usize =
-            others.map(|other| other.snapshot().text).filter(|text| !text.is_mapped()).map(|text| text.len()).sum();
-        if held as u64 > self.session.settings().max_memory {
-            return Err(Error::Refused("The contexts that cells made fill --max-memory. Unload some first.".into()));
-        }
-        let size = format!("{}, {}", counted(text.char_count(), "char"), counted(text.line_count(), "line"));
-        let snapshot = Snapshot::plain(text, self.snapshot.base, Origin::Cell);
-        match self.session.context(id) {
-            Err(_) => drop(self.session.insert(id, snapshot)?),
-            Ok(existing) if existing.is_from_put => existing.update(|current| *current = snapshot),
-            Ok(_) => {
-                return Err(Error::Refused(format!(
-                    "Context '{id}' holds loaded data. Choose another id, or unload it."
-                )));
-            }
-        }
-        self.notices.insert(format!("context '{id}' stored: {size}"));
-        Ok(())
     }
 }

@@ -9,6 +9,7 @@ use crate::config::values::{ActionPolicy, Backend, ContextPolicy, OutputFeedback
 use crate::config::{Root, RootSource, Settings};
 use crate::workspace;
 
+#[derive(Default)]
 pub struct Changes<'a> {
     pub timeout: Option<Duration>,
     pub tool_docs: Option<ToolDocs>,
@@ -40,10 +41,11 @@ impl Session {
         next.timeout = changes.timeout.unwrap_or(next.timeout);
         next.tool_docs = changes.tool_docs.unwrap_or(next.tool_docs);
 
+        next.models.backend = changes.sub_query_backend.unwrap_or(next.models.backend);
+        next.models.set_timeout(changes.sub_query_timeout);
+        next.models.share_session = changes.sub_query_share_session.unwrap_or(next.models.share_session);
+
         let reserved = &mut next.reserved;
-        reserved.sub_query_backend = changes.sub_query_backend.unwrap_or(reserved.sub_query_backend);
-        reserved.sub_query_timeout = changes.sub_query_timeout.or(reserved.sub_query_timeout);
-        reserved.sub_query_share_session = changes.sub_query_share_session.unwrap_or(reserved.sub_query_share_session);
         reserved.command_timeout = changes.command_timeout.or(reserved.command_timeout);
         reserved.recipe_concurrency = changes.recipe_concurrency.or(reserved.recipe_concurrency);
         reserved.output_feedback = changes.output_feedback.unwrap_or(reserved.output_feedback);

@@ -33,6 +33,8 @@ pub enum Error {
     #[error(transparent)]
     Path(#[from] PathError),
     #[error(transparent)]
+    Model(#[from] crate::llm::Refusal),
+    #[error(transparent)]
     Start(#[from] StartError),
     #[error(transparent)]
     Config(#[from] ConfigError),

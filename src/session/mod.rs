@@ -3,17 +3,20 @@
 //! The tools, the commands and the Python API are thin adapters over a `Session`. Its calls block,
 //! may run side by side, and stop soon after their `Task` is cancelled.
 
+mod asking;
 mod cells;
 mod configure;
 mod context;
 mod error;
 pub mod evidence;
+mod host;
 mod load;
 mod query;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
+use asking::Answerer;
 pub use cells::Cell;
 pub use configure::Changes;
 pub use context::{Context, Origin, Snapshot};
@@ -38,6 +41,7 @@ pub struct Session {
     contexts: Mutex<IndexMap<String, Arc<Context>>>,
     launcher: Arc<Launcher>,
     jobs: Jobs,
+    answerer: Mutex<Arc<Answerer>>,
     outputs: AtomicUsize,
 }
 
@@ -46,6 +50,7 @@ impl Session {
         let store = Store(settings.folders.snapshots.clone().into());
         let launcher = Arc::new(Launcher::new(python, &settings, store));
         Self {
+            answerer: Mutex::new(Arc::new(Answerer::configured(settings.models.max_calls))),
             settings: Mutex::new(Arc::new(settings)),
             contexts: Mutex::default(),
             jobs: Jobs::new(launcher.clone()),

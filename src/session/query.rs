@@ -1,7 +1,10 @@
 //! Reading a context without running a cell: peeking and searching.
 
 use std::ops::Range;
+use std::sync::Arc;
 use std::time::Instant;
+
+use serde::de::DeserializeOwned;
 
 use super::evidence::{Item, Kind};
 use super::{Context, Error, Session, Snapshot};
@@ -11,7 +14,7 @@ use crate::task::Task;
 use crate::text::pattern::{Flags, Pattern};
 use crate::text::scan::{Referee, Span};
 use crate::text::search::{self, Page};
-use crate::text::{lines, python_slice};
+use crate::text::{Text, lines, python_slice};
 use crate::wording::counted;
 
 const MAX_PATTERN_BYTES: usize = 1 << 20;
@@ -65,55 +68,61 @@ impl Session {
         let snapshot = context.visit();
         let source = if search.is_literal { Pattern::escape(search.pattern) } else { search.pattern.to_owned() };
         let flags = if search.ignore_case { Flags::IGNORECASE } else { Flags::default() };
-        let timeout = self.settings().timeout;
-        let mut referee = NoPython { task, deadline: Instant::now() + timeout };
+        let mut referee = NoPython { task, deadline: Instant::now() + self.settings().timeout };
         let attempt = search::interruptible(&snapshot.text, &source, flags)
             .ok_or(Stop::NeedsPython)
             .and_then(|pattern| search::page(&snapshot.text, &pattern, search.ranks.clone(), &mut referee));
-        let stopped = |cause| match cause {
-            Cause::TimedOut(_) => Error::SearchTimedOut(timeout),
-            Cause::Cancelled => Error::Cancelled,
-            other => Error::Refused(other.to_string()),
-        };
-        let job = match attempt {
-            Ok(page) => return Ok((snapshot, page)),
-            Err(Stop::TimedOut) => return Err(Error::SearchTimedOut(timeout)),
+        let mut page = match attempt {
+            Ok(page) => page,
+            Err(Stop::TimedOut) => return Err(Error::SearchTimedOut(self.settings().timeout)),
             Err(Stop::Cancelled) => return Err(Error::Cancelled),
-            Err(Stop::NeedsPython) => Job {
-                action: Action::Search {
-                    pattern: source,
-                    flags: flags.0,
-                    first: search.ranks.start,
-                    end: search.ranks.end,
-                },
-                attachment: Attachment::Text(snapshot.text.clone()),
-                rules: Rules::default(),
-                timeout: Some(referee.deadline.saturating_duration_since(Instant::now())),
-                is_cancelled: &|| task.is_cancelled(),
-            },
+            Err(Stop::NeedsPython) => {
+                let Range { start: first, end } = search.ranks;
+                self.in_worker(
+                    Action::Search { pattern: source, flags: flags.0, first, end },
+                    snapshot.text.clone(),
+                    &referee,
+                )?
+            }
         };
-        let outcome = self.jobs.run(&job)?;
-        match outcome.failure {
-            Some(failure) if matches!(failure.cause, Cause::Refused | Cause::Raised) => {
-                Err(Error::Refused(failure.detail))
-            }
-            Some(failure) => Err(stopped(failure.cause)),
-            None => {
-                let page = outcome.value.and_then(|json| serde_json::from_str::<Page>(json.as_str()).ok());
-                let page = page.filter(|page| page.hits.iter().all(|hit| hit.line < snapshot.text.line_count()));
-                Ok((snapshot, page.ok_or_else(|| stopped(Cause::Crashed("its result is garbled".into())))?))
-            }
+        page.hits.retain(|hit| hit.line < snapshot.text.line_count());
+        Ok((snapshot, page))
+    }
+
+    /// Runs a search that needs `re` in a job worker, in the time that the referee has left.
+    pub(super) fn in_worker<T: DeserializeOwned>(
+        &self,
+        action: Action,
+        text: Arc<Text>,
+        referee: &NoPython<'_>,
+    ) -> Result<T, Error> {
+        let outcome = self.jobs.run(&Job {
+            action,
+            attachment: Attachment::Text(text),
+            rules: Rules::default(),
+            timeout: Some(referee.deadline.saturating_duration_since(Instant::now())),
+            is_cancelled: &|| referee.task.is_cancelled(),
+        })?;
+        match outcome.failure.map(|failure| (failure.cause, failure.detail)) {
+            Some((Cause::Refused | Cause::Raised, detail)) => Err(Error::Refused(detail)),
+            Some((Cause::TimedOut(_), _)) => Err(Error::SearchTimedOut(self.settings().timeout)),
+            Some((Cause::Cancelled, _)) => Err(Error::Cancelled),
+            Some((cause, _)) => Err(Error::Refused(cause.to_string())),
+            None => outcome
+                .value
+                .and_then(|json| serde_json::from_str(json.as_str()).ok())
+                .ok_or_else(|| Error::Refused(Cause::Crashed("its result is garbled".into()).to_string())),
         }
     }
 }
 
 /// The server runs no backtracking regex, so a line that needs `re` moves the search to a worker.
-struct NoPython<'a> {
-    task: &'a Task,
-    deadline: Instant,
+pub(super) struct NoPython<'a> {
+    pub task: &'a Task,
+    pub deadline: Instant,
 }
 
-enum Stop {
+pub(super) enum Stop {
     NeedsPython,
     TimedOut,
     Cancelled,

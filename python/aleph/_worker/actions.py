@@ -35,13 +35,13 @@ class Actions:
                 self._namespace.library.ctx_reset()
             case "invoke":
                 arguments, keywords = _unpickle(attachment)
-                return _encode(
-                    self._namespace.library.builtins(rules["functions"])[action["name"]](*arguments, **keywords)
-                )
+                return _encode(self._namespace.library.builtins(rules)[action["name"]](*arguments, **keywords))
             case "export":
                 return self._export()
             case "import":
                 self._import(attachment, action["with_context"])
+            case "matches":
+                return "true" if _compile(action, "").search(attachment.string()) else "false"
             case "search":
                 return _search(attachment, action)
         return None
@@ -125,14 +125,17 @@ class Actions:
                 self._namespace.variables[name] = value
 
 
+def _compile(action: dict[str, Any], advice: str) -> re.Pattern[str]:
+    try:
+        return re.compile(action["pattern"], action["flags"])
+    except (re.error, OverflowError, RecursionError, ValueError) as error:
+        raise RefusedError(f"Invalid regex: {error}.{advice}") from None
+
+
 def _search(text: Text, action: dict[str, Any]) -> str:
     import json
 
-    try:
-        pattern = re.compile(action["pattern"], action["flags"])
-    except (re.error, OverflowError, RecursionError, ValueError) as error:
-        raise RefusedError(f"Invalid regex: {error}. For plain text, pass literal=true.") from None
-    total, hits = text.page(pattern, action["first"], action["end"])
+    total, hits = text.page(_compile(action, " For plain text, pass literal=true."), action["first"], action["end"])
     return json.dumps({"total": total, "hits": [{"line": line, "lead": lead} for line, lead in hits]})
 
 

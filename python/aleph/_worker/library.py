@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any
 
 from aleph._core import Link
+from aleph._worker import sub_queries
 from aleph._worker.context import Context
 from aleph._worker.guard import BLOCKED_NAMES, Guard
 from aleph._worker.output import printable
@@ -32,10 +33,17 @@ class Library:
             **{name: getattr(helpers, name) for name in helpers.STANDALONE_HELPER_NAMES},
             **{name: getattr(self, name) for name in OWN_HELPER_NAMES},
         }
+        self._offered = self._helpers
+        self._sub_queries = sub_queries.SubQueries(self._ask)
 
-    def builtins(self, host_functions: list[str]) -> dict[str, Any]:
-        functions = {name: functools.partial(self._call_host, name) for name in host_functions}
-        return {**self._helpers, **functions, "_evidence": self._evidence}
+    def builtins(self, rules: dict[str, Any]) -> dict[str, Any]:
+        """The helpers that cells have under these rules."""
+        asking = sub_queries.HELPER_NAMES if rules["has_sub_queries"] else ()
+        # A Python caller's function is the only backend there is, so there is none to choose.
+        choosing = () if rules["values_as_data"] else sub_queries.SERVER_HELPER_NAMES
+        self._offered = self._helpers | {name: getattr(self._sub_queries, name) for name in (*asking, *choosing)}
+        functions = {name: functools.partial(self._call_host, name) for name in rules["functions"]}
+        return {**self._offered, **functions, "_evidence": self._evidence, "SubQueryError": sub_queries.SubQueryError}
 
     def _on_context(self, helper: Helper) -> Helper:
         takes_text_first = any(
@@ -130,4 +138,4 @@ class Library:
         """List the helpers, or explain one."""
         from aleph._worker import manual
 
-        print(manual.overview(self._helpers) if topic is None else manual.entry(self._helpers, topic))
+        print(manual.overview(self._offered) if topic is None else manual.entry(self._offered, topic))

@@ -49,7 +49,7 @@ class Namespace:
             self.context.number_from(rules["line_number_base"])
             self._builtins.clear()
             self._builtins.update(self._guard.builtins(), line_number_base=rules["line_number_base"])
-            self._builtins.update(self.library.builtins(rules["functions"]))
+            self._builtins.update(self.library.builtins(rules))
         self.value_was_cut, self.updated = False, None
         self.library.notices.clear()
         self._before = dict(self.variables)

@@ -35,5 +35,7 @@ class Sources:
         if isinstance(error, Interrupted):
             return "".join(["Stopped at:\n", *stack.format()]) if stack else ""
         heading = ["Traceback (most recent call last):\n"] if stack else []
-        summary = "".join(traceback.format_exception_only(error)).removeprefix("aleph._worker.guard.")
+        summary = "".join(traceback.format_exception_only(error))
+        if type(error).__module__.startswith("aleph."):
+            summary = summary.removeprefix(f"{type(error).__module__}.")
         return "".join([*heading, *stack.format(), summary]).rstrip()

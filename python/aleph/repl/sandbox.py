@@ -6,17 +6,19 @@ import functools
 import keyword
 import threading
 import warnings
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
 from aleph._core import Repl, Text
 from aleph._values import decode
+from aleph._worker import sub_queries
 from aleph._worker.guard import DEFAULT_ALLOWED_IMPORTS, SecurityError
 from aleph._worker.library import OWN_HELPER_NAMES
 from aleph.repl import helpers
+from aleph.repl._injected import Caller, unless_blocked
 from aleph.repl.helpers._text import as_text
-from aleph.types import ExecutionResult, Opaque
+from aleph.types import Budget, ExecutionResult, Opaque
 
 if TYPE_CHECKING:
     import asyncio
@@ -60,6 +62,8 @@ class REPLEnvironment:
         self.context_var_name = _variable_name(context_var_name)
         self._loop = loop
         self._functions: dict[str, Callable[..., Any]] = {}
+        self._caller = Caller()
+        self._has_sub_queries = False
         self._context_pickle: bytes | None = None
         self._repl: Repl | None
         try:
@@ -117,13 +121,20 @@ class REPLEnvironment:
         if name in helpers.STANDALONE_HELPER_NAMES:
             helper: Callable[..., Any] = getattr(helpers, name)
             return helper
-        if name not in (*helpers.CONTEXT_HELPER_NAMES, *OWN_HELPER_NAMES, *self._functions):
+        asking = sub_queries.HELPER_NAMES if self._has_sub_queries else ()
+        if name not in (*helpers.CONTEXT_HELPER_NAMES, *OWN_HELPER_NAMES, *asking, *self._functions):
             return None
         return lambda *args, **kwargs: self._value_of({"kind": "invoke", "name": name}, _pickled((args, kwargs)))
 
-    def inject_sub_query(self, fn: Callable[..., Any]) -> None:
-        """Let cells call `sub_query(prompt, context_slice=None)`. `fn` is plain or async and runs here."""
-        self._functions["sub_query"] = lambda prompt, context_slice=None: fn(prompt, context_slice)
+    def inject_sub_query(self, fn: Callable[..., Any], budget: Budget | None = None) -> None:
+        """Give cells the sub-query helpers, answered by `fn(prompt, context_slice)`.
+
+        `fn` is plain or async, returns a `str`, and is called up to 16 times at once. It also gets
+        `model=` if the cell gives one. Each injection starts a new cache and a new budget.
+        """
+        answer = functools.partial(self._caller.answer, fn)
+        self._open().inject_sub_query(answer, {} if budget is None else asdict(budget))
+        self._has_sub_queries = True
 
     def inject_sub_aleph(self, fn: Callable[..., Any]) -> None:
         """Let cells call `sub_aleph(query, context=None)`. `fn` is plain or async and runs here."""
@@ -179,10 +190,11 @@ class REPLEnvironment:
             "allowed_imports": list(self.config.allowed_imports),
             "values_as_data": True,
             "max_value_chars": self._limit(),
+            "has_sub_queries": self._has_sub_queries,
             "functions": list(self._functions),
         }
-        functions = functools.partial(self._call_function, loop)
-        act = functools.partial(self._open().act, rules=rules, functions=functions, is_cancelled=is_cancelled)
+        self._caller.loop = unless_blocked(loop)
+        act = functools.partial(self._open().act, rules=rules, functions=self._call_function, is_cancelled=is_cancelled)
         with self._context_lock:
             if self._needs_context:
                 error = act({"kind": "load"}, self._context_pickle, timeout=0)["error"]
@@ -194,10 +206,9 @@ class REPLEnvironment:
             self._needs_context = self._context_pickle is not None
         return outcome
 
-    def _call_function(self, loop: asyncio.AbstractEventLoop | None, name: str, encoded: str) -> bytes:
+    def _call_function(self, name: str, encoded: str) -> bytes:
         arguments, keywords = decode(encoded)
-        result = self._functions[name](*arguments, **keywords)
-        return _pickled(_wait_for(result, loop) if isinstance(result, Awaitable) else result)
+        return _pickled(self._caller.call(self._functions[name], *arguments, **keywords))
 
     def _limit(self) -> int | None:
         limit = self.config.max_output_chars
@@ -238,20 +249,3 @@ def _cut(text: Text, limit: int | None) -> tuple[str, bool]:
     if limit is None or text.char_count <= limit:
         return text.string(), False
     return (text.chars(0, max(limit - len(_CUT_MARK), 0)) + _CUT_MARK)[-limit:], True
-
-
-def _wait_for(awaitable: Awaitable[Any], loop: asyncio.AbstractEventLoop | None) -> Any:
-    import asyncio
-
-    async def wait() -> Any:
-        return await awaitable
-
-    try:
-        asyncio.get_running_loop()
-    except RuntimeError:
-        if loop is not None and loop.is_running():
-            return asyncio.run_coroutine_threadsafe(wait(), loop).result()
-        return asyncio.run(wait())
-    if asyncio.iscoroutine(awaitable):
-        awaitable.close()
-    raise RuntimeError("execute() blocks the event loop that an async function needs; use execute_async()")

@@ -14,11 +14,12 @@ pub fn exec_python() -> Tool {
                   expression. `ctx` is the text, a str. Helpers read it far faster and take no text argument: \
                   grep(re), grep_c(re), find_all(re), search(re), show(first, last), head(n), tail(n), \
                   chunk_lines(max_chars), extract_ips(), cite(quote), get_context(id), put_context(id, text). \
+                  sub_query_batch(prompt, chunks, schema=None) has another model read each chunk. \
                   help() lists the rest. No files or network.",
         detail: "Import what you need: re, json, csv, collections, datetime and the like, and numpy or pandas where \
                  installed. A time-out, crash or cancel keeps the variables from before the cell. Assigning to ctx \
                  changes the text that tools and helpers read.",
-        effect: Effect::Changes,
+        effect: Effect::CallsOut,
         params: vec![Param::text("code").required(), context_id()],
         answer: |call| render(call, call.session.exec(&*call.context()?, call.args.text("code"), call.task)?),
     }

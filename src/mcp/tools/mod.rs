@@ -6,6 +6,7 @@ mod evidence;
 mod peek;
 mod search;
 mod status;
+mod sub_query;
 
 use std::cell::{OnceCell, RefCell};
 use std::sync::{Arc, LazyLock};
@@ -31,6 +32,7 @@ static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         peek::peek_context(),
         cells::exec_python(),
         cells::get_variable(),
+        sub_query::sub_query(),
         evidence::get_evidence(),
         evidence::finalize(),
         status::get_status(),
@@ -54,6 +56,8 @@ enum Effect {
     /// Changes what Aleph holds, and nothing outside it.
     Changes,
     Discards,
+    /// May send data to a model.
+    CallsOut,
 }
 
 struct Call<'a> {
@@ -110,7 +114,7 @@ pub fn list(docs: ToolDocs) -> Vec<rmcp::model::Tool> {
             effect => ToolAnnotations::new().destructive(effect == Effect::Discards),
         };
         rmcp::model::Tool::new(tool.name, description, params::schema(&tool.params, is_full))
-            .with_annotations(annotations.open_world(false))
+            .with_annotations(annotations.open_world(tool.effect == Effect::CallsOut))
     };
     TOOLS.iter().map(describe).collect()
 }

@@ -9,7 +9,7 @@ use super::{Call, Effect, Param, Reply, Tool, context_id, contexts, output};
 use crate::config::Settings;
 use crate::config::values::{self, ActionPolicy, Backend, ContextPolicy, OutputFeedback, ToolDocs};
 use crate::session::{Changes, Context, DEFAULT_ID, Error};
-use crate::wording::{counted, listed, size};
+use crate::wording::{counted, grouped, listed, size};
 
 pub fn get_status() -> Tool {
     Tool {
@@ -29,9 +29,18 @@ fn status(call: &Call<'_>) -> Result<Reply, Error> {
     };
     let settings = call.session.settings();
     let protection = call.session.protection().map_or_else(|error| error.to_string(), |held| held.to_string());
+    let backend = call.session.resolved_backend().map(|backend| backend.to_string());
+    let answerer = call.session.answerer();
+    let (used, left) = (answerer.models.budget.status().sub_queries_used, answerer.models.budget.calls_left());
     if call.wants_json() {
+        let live = [
+            ("sub_query_backend_resolved", json!(backend)),
+            ("sub_queries_used", json!(used)),
+            ("sub_queries_left", json!(left)),
+            ("protection", json!(protection)),
+        ];
         let mut object = context.map_or(json!({"context_id": null}), |context| context_json(&context));
-        for (name, value) in described(&settings).into_iter().chain([("protection", protection.into())]) {
+        for (name, value) in described(&settings).into_iter().chain(live) {
             object[name] = value;
         }
         return Ok(Reply::json(object));
@@ -50,6 +59,8 @@ fn status(call: &Call<'_>) -> Result<Reply, Error> {
     let _ = write!(text, "\nWorkspace: {} ({}; mode {workspace_mode})", root.path.display(), root.source.name());
     let _ = write!(text, "\nActions: {actions}. Context policy: {context_policy}");
     let _ = write!(text, "\nLimits: {timeout} s and {memory} a cell, {} a reply", counted(settings.max_output, "char"));
+    let (backend, left) = (backend.unwrap_or("no backend is set up".into()), grouped(left.unwrap_or_default()));
+    let _ = write!(text, "\nSub-queries: {backend}; {} made, {left} left", counted(used, "call"));
     let _ = write!(text, "\nSandbox: {protection}{checks}");
     Ok(Reply::text(text))
 }
@@ -76,7 +87,7 @@ fn context_json(context: &Context) -> Value {
 
 /// The settings, under the names that `configure` and the JSON status use.
 fn described(settings: &Settings) -> Vec<(&'static str, Value)> {
-    let reserved = &settings.reserved;
+    let Settings { reserved, models, .. } = settings;
     let seconds = |time: Option<std::time::Duration>| json!(time.map(|time| time.as_secs_f64()));
     vec![
         ("workspace_root", settings.root.path.to_string_lossy().into()),
@@ -91,9 +102,9 @@ fn described(settings: &Settings) -> Vec<(&'static str, Value)> {
         ("max_file_size", settings.max_file_size.into()),
         ("unrestricted", settings.unrestricted.into()),
         ("tool_docs_mode", settings.tool_docs.to_string().into()),
-        ("sub_query_backend", reserved.sub_query_backend.to_string().into()),
-        ("sub_query_timeout", seconds(reserved.sub_query_timeout)),
-        ("sub_query_share_session", reserved.sub_query_share_session.into()),
+        ("sub_query_backend", models.backend.to_string().into()),
+        ("sub_query_timeout", seconds(Some(models.timeout(crate::llm::resolve(models.backend, models))))),
+        ("sub_query_share_session", models.share_session.into()),
         ("max_cmd_seconds", seconds(reserved.command_timeout)),
         ("max_recipe_concurrency", reserved.recipe_concurrency.into()),
         ("output_feedback", reserved.output_feedback.to_string().into()),
@@ -103,7 +114,7 @@ fn described(settings: &Settings) -> Vec<(&'static str, Value)> {
 pub fn configure() -> Tool {
     Tool {
         name: "configure",
-        summary: "Change the time-out, tighten a policy or narrow the workspace. Nothing can be loosened.",
+        summary: "Change the backend or a time-out, tighten a policy or narrow the workspace. Nothing can be loosened.",
         detail: "Changes apply at once and to every context. If one is refused, none is made.",
         effect: Effect::Changes,
         params: vec![
@@ -112,8 +123,8 @@ pub fn configure() -> Tool {
             Param::setting::<ActionPolicy>("action_policy"),
             Param::text("workspace_root"),
             Param::setting::<ToolDocs>("tool_docs_mode").minor(),
-            Param::setting::<Backend>("sub_query_backend").minor(),
-            Param::number("sub_query_timeout").minor(),
+            Param::setting::<Backend>("sub_query_backend"),
+            Param::number("sub_query_timeout"),
             Param::flag("sub_query_share_session").minor(),
             Param::number("max_cmd_seconds").minor(),
             Param::count("max_recipe_concurrency").minor(),

@@ -25,7 +25,7 @@ pub struct Flags(pub u32);
 
 impl Flags {
     pub const IGNORECASE: Self = Self(2);
-    const MULTILINE: Self = Self(8);
+    pub const MULTILINE: Self = Self(8);
     const DOTALL: Self = Self(16);
     const VERBOSE: Self = Self(64);
     const ASCII: Self = Self(256);

@@ -1,0 +1,52 @@
+"""Calling the plain or async functions that a program has given its cells."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import asyncio
+
+
+class Caller:
+    """It holds no `REPLEnvironment`: the core holds it, and such a cycle would never be collected."""
+
+    def __init__(self) -> None:
+        self.loop: asyncio.AbstractEventLoop | None = None
+        """Where async functions run. If that is nowhere, each call gets a loop of its own."""
+
+    def call(self, function: Callable[..., Any], *arguments: object, **keywords: object) -> Any:
+        result = function(*arguments, **keywords)
+        return self._wait_for(result) if isinstance(result, Awaitable) else result
+
+    def answer(self, function: Callable[..., Any], prompt: str, context_slice: str | None, model: str | None) -> str:
+        answer = self.call(function, prompt, context_slice, **({} if model is None else {"model": model}))
+        if not isinstance(answer, str):
+            raise TypeError(f"the injected function returned {type(answer).__name__}, not a str")
+        return answer
+
+    def _wait_for(self, awaitable: Awaitable[Any]) -> Any:
+        import asyncio
+        from concurrent.futures import ThreadPoolExecutor
+
+        async def wait() -> Any:
+            return await awaitable
+
+        if self.loop is not None and self.loop.is_running():
+            return asyncio.run_coroutine_threadsafe(wait(), self.loop).result()
+        # This thread may be inside a loop that `execute()` has blocked.
+        with ThreadPoolExecutor(1) as elsewhere:
+            return elsewhere.submit(asyncio.run, wait()).result()
+
+
+def unless_blocked(loop: asyncio.AbstractEventLoop | None) -> asyncio.AbstractEventLoop | None:
+    """`loop`, unless it runs on this thread, which is about to wait for a cell."""
+    if loop is None:
+        return None
+    import asyncio
+
+    try:
+        return None if asyncio.get_running_loop() is loop else loop
+    except RuntimeError:
+        return loop

@@ -1,0 +1,109 @@
+//! Reading what providers really send.
+
+use std::time::Duration;
+
+use serde_json::Value;
+
+use crate::llm::backend::{Completion, Fault, FaultKind, Usage};
+
+pub fn read(status: u16, retry_after: Option<Duration>, body: &[u8], max_tokens: usize) -> Result<Completion, Fault> {
+    let json: Value = serde_json::from_slice(body).unwrap_or_default();
+    // Gemini's compatible endpoint wraps an error in a list.
+    let json = json.get(0).unwrap_or(&json);
+    let choice = &json["choices"][0];
+    let error = [&json["error"], &choice["error"]].into_iter().find(|error| !error.is_null());
+    if !(200..300).contains(&status) || error.is_some() {
+        return Err(failure(status, retry_after, error.unwrap_or(json), body));
+    }
+    let usage = Usage::from_json(&json["usage"], &["prompt_tokens"], "completion_tokens");
+    if !choice.is_object() {
+        // JSON that breaks off means a dropped connection. Anything else means a wrong URL.
+        let is_cut = serde_json::from_slice::<Value>(body).is_err_and(|error| error.is_eof());
+        let kind = if is_cut || json.get("choices").is_some() { FaultKind::Passing(None) } else { FaultKind::Setup };
+        let body = String::from_utf8_lossy(body);
+        return Err(Fault::new(
+            kind,
+            format!("API error {status}: the reply is not a chat completion; check the URL. It was: {body}"),
+        ));
+    }
+    answer(choice, max_tokens).map(|text| Completion { text, usage }).map_err(|message| Fault {
+        message,
+        kind: FaultKind::Final,
+        usage,
+    })
+}
+
+fn answer(choice: &Value, max_tokens: usize) -> Result<String, String> {
+    let message = &choice["message"];
+    match choice["finish_reason"].as_str() {
+        Some("length" | "max_tokens" | "model_length") => {
+            return Err(format!(
+                "The reply was cut short by the token limit of {max_tokens} or by the model's context window \
+                 (finish_reason: length). Ask for less, send a smaller slice, or raise ALEPH_SUB_QUERY_MAX_TOKENS."
+            ));
+        }
+        Some(reason @ ("content_filter" | "error" | "abort" | "insufficient_system_resource")) => {
+            return Err(format!("The reply was cut short by the provider (finish_reason: {reason})."));
+        }
+        _ => {}
+    }
+    if let Some(refusal) = message["refusal"].as_str().filter(|refusal| !refusal.is_empty()) {
+        return Err(format!("The model refused: {refusal}"));
+    }
+    let content: String = match &message["content"] {
+        Value::Array(parts) => {
+            parts.iter().filter(|part| part["type"] == "text").filter_map(|part| part["text"].as_str()).collect()
+        }
+        content => content.as_str().unwrap_or_default().to_owned(),
+    };
+    let text = without_reasoning(&content).trim();
+    let has_reasoned = text.len() < content.trim().len()
+        || ["reasoning", "reasoning_content"]
+            .iter()
+            .any(|field| message[field].as_str().is_some_and(|text| !text.is_empty()));
+    match (text, has_reasoned) {
+        ("", true) => Err("The model's reply was empty but for its reasoning. Ask again, or use another model.".into()),
+        ("", false) => Err("The model's reply was empty.".into()),
+        _ => Ok(text.to_owned()),
+    }
+}
+
+/// Drops reasoning in tags, but only at the start: further on, a tag is part of the answer.
+fn without_reasoning(content: &str) -> &str {
+    let content = content.trim_start();
+    for tag in ["think", "thinking", "thought"] {
+        if content.starts_with(&format!("<{tag}>")) {
+            return content.split_once(&format!("</{tag}>")).map_or("", |(_, answer)| answer);
+        }
+    }
+    // Some chat templates put the opening tag in the prompt.
+    match content.split_once("</think>") {
+        Some((reasoning, answer)) if !reasoning.contains("<think>") && answer.starts_with('\n') => answer,
+        _ => content,
+    }
+}
+
+fn failure(status: u16, retry_after: Option<Duration>, error: &Value, body: &[u8]) -> Fault {
+    let said = [&error["message"], error, &error["detail"]].into_iter().find_map(Value::as_str);
+    let said = said.map_or_else(|| String::from_utf8_lossy(body).into_owned(), str::to_owned);
+    let is_out_of_quota = [&error["code"], &error["type"]].into_iter().any(|code| code == "insufficient_quota");
+    // An error inside a 200 may carry the real status.
+    let inner = error["code"].as_u64().filter(|code| status < 300 && (400..600).contains(code));
+    let (kind, advice) = match inner.unwrap_or(status.into()) {
+        _ if is_out_of_quota => (FaultKind::Setup, " The account is out of quota (insufficient_quota)."),
+        429 | 529 => (FaultKind::Throttled(retry_after), ""),
+        200..300 | 408 | 409 | 500.. => (FaultKind::Passing(retry_after), ""),
+        300..=399 => (FaultKind::Setup, " Redirects are not followed: set the final URL."),
+        401..=403 => (FaultKind::Setup, " Check the API key and the account."),
+        404 | 405 => (FaultKind::Setup, " Check the model's name, and the URL, which usually ends in /v1."),
+        _ => (FaultKind::Final, ""),
+    };
+    let wait = retry_after.map_or(String::new(), |wait| format!(" The provider asks to wait {} s.", wait.as_secs()));
+    Fault::new(kind, format!("API error {status}: {}.{advice}{wait}", said.trim().trim_end_matches('.')))
+}
+
+/// Whether an error says that the endpoint does not know this field, as opposed to its value.
+pub fn refuses_field(message: &str, field: &str) -> bool {
+    let is_about_the_value = ["too large", "at most", "less than", "exceed", "context length"];
+    message.contains(field) && !is_about_the_value.iter().any(|words| message.contains(words))
+}

@@ -1,0 +1,74 @@
+//! Aider.
+
+use super::{Description, Plan, user_file};
+use crate::config::ModelSettings;
+use crate::llm::Refusal;
+use crate::llm::backend::{Completion, Usage};
+use crate::process::program::Finished;
+
+pub const DESCRIPTION: Description = Description { plan, defuse: None, read, max_message_bytes: 8 << 20 };
+
+const ARGUMENTS: &str = "--message-file /dev/stdin --chat-mode ask --no-git --dry-run --no-pretty --no-stream \
+    --no-fancy-input --no-check-update --no-analytics --no-show-model-warnings --no-show-release-notes \
+    --no-detect-urls --no-suggest-shell-commands --chat-history-file /dev/null --input-history-file /dev/null \
+    --encoding utf-8";
+/// Without a model, aider takes the first of these that it has a key for.
+const VENDORS: [&str; 5] = ["OPENROUTER", "ANTHROPIC", "DEEPSEEK", "OPENAI", "GEMINI"];
+
+fn plan(settings: &ModelSettings, model: Option<&str>) -> Result<Plan, Refusal> {
+    let env = &settings.env;
+    let configured = user_file(env, ("HOME", ""), ".aider.conf.yml", configured_model)?;
+    let model = model.or(env.text("AIDER_MODEL")).or(configured.as_deref());
+    let has_key = |vendor: &&str| env.text(&format!("{vendor}_API_KEY")).is_some();
+    let vendor =
+        model.map(vendor_of).or_else(|| VENDORS.into_iter().find(has_key).map(str::to_owned)).unwrap_or_default();
+    let mut plan = Plan::new(ARGUMENTS, model, &[&format!("{vendor}_"), &format!("AIDER_{vendor}_")]);
+    // It wraps the answer to the terminal's width, which would break a string in JSON.
+    plan.variable("COLUMNS", "10000000");
+    Ok(plan)
+}
+
+fn configured_model(yaml: &str) -> Result<Option<String>, std::convert::Infallible> {
+    let value = yaml.lines().find_map(|line| line.strip_prefix("model:")?.split_whitespace().next());
+    Ok(value.map(|value| value.trim_matches(['"', '\'']).to_owned()))
+}
+
+fn vendor_of(model: &str) -> String {
+    let is = |names: &[&str]| names.iter().any(|name| model.starts_with(name));
+    match model.split_once('/') {
+        Some(("bedrock", _)) => "AWS".into(),
+        Some(("vertex_ai", _)) => "GOOGLE".into(),
+        Some((provider, _)) => provider.split('_').next().unwrap_or(provider).to_uppercase(),
+        None if is(&["claude", "sonnet", "opus", "haiku"]) => "ANTHROPIC".into(),
+        None if is(&["gemini", "flash"]) => "GEMINI".into(),
+        None if is(&["deepseek", "r1"]) => "DEEPSEEK".into(),
+        None => "OPENAI".into(),
+    }
+}
+
+/// The answer lies between a banner and a line of token counts. After an error there is no such
+/// line, though the exit status is still 0.
+fn read(finished: &Finished) -> Result<Completion, Option<String>> {
+    let output = finished.stdout.as_str();
+    let error = || output.find("litellm.").map(|at| output[at..].trim().to_owned());
+    if output.contains(" has hit a token limit!") {
+        return Err(Some("The prompt or the reply was cut short by a token limit. Send a smaller slice.".into()));
+    }
+    let (before, counts) = output.rsplit_once("\nTokens: ").ok_or_else(error)?;
+    let banner_end = before.rfind("\nRepo-map: ").or(before.find("Aider v")).ok_or(None)?;
+    let (_, answer) = before[banner_end + 1..].split_once("\n\n").ok_or(None)?;
+    Ok(Completion { text: answer.to_owned(), usage: usage(counts) })
+}
+
+/// From `1.2k sent, 3 received. Cost: $0.01 message, …`.
+fn usage(counts: &str) -> Option<Usage> {
+    let words: Vec<&str> = counts.split_whitespace().collect();
+    let before = |label: &str| words.windows(2).find(|pair| pair[1].starts_with(label)).map(|pair| pair[0]);
+    let tokens = |label| {
+        let figure = before(label)?;
+        let (digits, unit) = figure.strip_suffix('k').map_or((figure, 1.0), |digits| (digits, 1000.0));
+        Some((digits.parse::<f64>().ok()? * unit) as usize)
+    };
+    let cost_usd = before("message").and_then(|cost| cost.trim_start_matches('$').parse().ok());
+    Some(Usage { input_tokens: tokens("sent")?, output_tokens: tokens("received")?, cost_usd })
+}

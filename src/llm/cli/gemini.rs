@@ -1,0 +1,63 @@
+//! Google's Gemini CLI.
+
+use super::{Description, Plan, json_values, text_of, user_file};
+use crate::config::{Env, ModelSettings};
+use crate::llm::Refusal;
+use crate::llm::backend::{Completion, SYSTEM_PROMPT, Usage};
+use crate::process::program::Finished;
+
+/// Above a million tokens, by its own estimate, it sends nothing and reports no error.
+pub const DESCRIPTION: Description = Description { plan, defuse: Some(defuse), read, max_message_bytes: 4_000_000 };
+
+const ARGUMENTS: &str = "-o json -e none --policy {folder}/policy.toml --allowed-mcp-server-names none";
+const DENY_EVERY_TOOL: &str = "[[rule]]\ntoolName = \"*\"\ndecision = \"deny\"\npriority = 900\n";
+
+fn plan(settings: &ModelSettings, model: Option<&str>) -> Result<Plan, Refusal> {
+    let mut plan = Plan::new(ARGUMENTS, model.or(settings.env.text("GEMINI_MODEL")), &["GEMINI_", "GOOGLE_"]);
+    plan.files = vec![("policy.toml", DENY_EVERY_TOOL.into()), ("system.md", SYSTEM_PROMPT.into())];
+    plan.variable("GEMINI_SYSTEM_MD", "{folder}/system.md");
+    // It will not run in a folder that it does not trust, and this one is ours.
+    plan.variable("GEMINI_CLI_TRUST_WORKSPACE", "true");
+    // An editor's terminal sets this, and it would add the open project to the CLI's workspace.
+    plan.variable("GEMINI_CLI_IDE_WORKSPACE_PATH", "");
+    Ok(plan)
+}
+
+/// `@name` calls up an agent, and `@path` inlines a file of the workspace. With the agents off and
+/// an empty workspace, both stay text. But the user's settings can add folders to every workspace,
+/// and then the only defence is the CLI's own escape.
+fn defuse(env: &Env, plan: &mut Plan, message: &mut String) -> Result<(), Refusal> {
+    if !message.contains('@') {
+        return Ok(());
+    }
+    plan.files.push(("cwd/.gemini/settings.json", r#"{"experimental": {"enableAgents": false}}"#.into()));
+    plan.files.push(("cwd/.geminiignore", "*\n".into()));
+    let adds_folders = |settings: &str| Ok::<_, std::convert::Infallible>(settings.contains("includeDirectories"));
+    if user_file(env, ("GEMINI_CLI_HOME", ""), ".gemini/settings.json", adds_folders)? {
+        *message = format!(
+            "Below, a backslash was put before each at sign. Read the text without it.\n{}",
+            message.replace('@', "\\@")
+        );
+    }
+    Ok(())
+}
+
+fn read(finished: &Finished) -> Result<Completion, Option<String>> {
+    let [output, complaint] =
+        [&finished.stdout, &finished.stderr].map(|text| json_values(text).pop().unwrap_or_default());
+    if let Some(message) = text_of(&output["error"]["message"]) {
+        return Err(Some(message));
+    }
+    if output["warnings"].to_string().contains("Loop detected") {
+        return Err(Some("The reply was cut short, because gemini took its repetition for a loop.".into()));
+    }
+    // It may call one model to choose another.
+    let models = output["stats"]["models"].as_object().into_iter().flat_map(|models| models.values());
+    let usage =
+        models.filter_map(|model| Usage::from_json(&model["tokens"], &["prompt"], "candidates")).reduce(|a, b| Usage {
+            input_tokens: a.input_tokens.saturating_add(b.input_tokens),
+            output_tokens: a.output_tokens.saturating_add(b.output_tokens),
+            cost_usd: None,
+        });
+    Ok(Completion { text: text_of(&output["response"]).ok_or_else(|| text_of(&complaint["error"]["message"]))?, usage })
+}

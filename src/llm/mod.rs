@@ -1,0 +1,92 @@
+//! Asking other models: backends, retries, fan-out, the cache and the budget.
+//!
+//! `Models::ask` takes a `Batch` of prompts to one `Backend` and gives a result for each, in order.
+//! Every request that is sent was first reserved from the `Budget`. An answer is whole and checked,
+//! or it is an error; and a good answer is never paid for twice.
+
+mod api;
+mod backend;
+pub mod budget;
+mod cache;
+mod check;
+mod cli;
+mod fanout;
+mod function;
+mod meter;
+mod pace;
+mod runtime;
+mod secrets;
+
+use std::collections::{HashMap, HashSet};
+use std::sync::{Arc, OnceLock};
+
+pub use backend::Backend;
+use budget::{Budget, Limits};
+use cache::Cache;
+pub use check::{Checks, Schema};
+pub use fanout::{Answer, Batch, Question};
+pub use function::{Function, FunctionBackend};
+pub use meter::Meter;
+use pace::Pace;
+use parking_lot::Mutex;
+use secrets::Secrets;
+
+use crate::config::ModelSettings;
+use crate::config::values::Backend as Choice;
+
+/// Why a whole batch was refused, before its first call.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+pub struct Refusal(pub String);
+
+pub struct Models {
+    pub budget: Budget,
+    cache: Cache,
+    secrets: OnceLock<Secrets>,
+    /// Kept, for its open connections and for what it has learnt about the endpoint.
+    api: Mutex<Option<Arc<api::Api>>>,
+    paces: Mutex<HashMap<String, Arc<Pace>>>,
+    /// The destinations that a reply has already named.
+    announced: Mutex<HashSet<String>>,
+}
+
+impl Models {
+    pub fn new(limits: Limits, how_to_raise: &'static str) -> Self {
+        let (cache, secrets, api, paces, announced) = Default::default();
+        Self { budget: Budget::new(limits, how_to_raise), cache, secrets, api, paces, announced }
+    }
+
+    /// The backend for `choice`. There is no falling over to another when it fails.
+    pub fn backend(&self, choice: Choice, settings: &ModelSettings) -> Result<Arc<dyn Backend>, Refusal> {
+        match resolve(choice, settings) {
+            Choice::Auto => {
+                Err(Refusal(format!("{} Or install one of the CLIs codex, gemini, claude or aider.", api::NO_KEY)))
+            }
+            Choice::Api => {
+                let mut kept = self.api.lock();
+                let api = kept.take().map_or_else(|| api::Api::new(settings.api.as_ref()).map(Arc::new), Ok)?;
+                Ok(kept.insert(api).clone())
+            }
+            program => Ok(Arc::new(cli::Cli::new(program, settings)?)),
+        }
+    }
+}
+
+/// What `auto` stands for, which is `Auto` again if nothing is set up. Other choices stay.
+pub fn resolve(choice: Choice, settings: &ModelSettings) -> Choice {
+    let api = settings.api.as_ref();
+    if choice != Choice::Auto {
+        return choice;
+    }
+    if api.is_some_and(|api| api.is_named) {
+        return Choice::Api;
+    }
+    let is_available = |choice: &Choice| match choice {
+        Choice::Api => api.is_some_and(|api| api.key.is_some()),
+        program => settings.env.program(&program.to_string()).is_some(),
+    };
+    [Choice::Codex, Choice::Gemini, Choice::Claude, Choice::Api, Choice::Aider]
+        .into_iter()
+        .find(is_available)
+        .unwrap_or_default()
+}

@@ -1,0 +1,78 @@
+//! How many calls to one backend are under way, over all batches.
+//!
+//! As in TCP, the window halves when the provider pushes back and then grows slowly again.
+
+use std::time::Duration;
+
+use parking_lot::Mutex;
+use tokio::sync::Semaphore;
+use tokio::time::Instant;
+
+pub struct Pace {
+    ceiling: f64,
+    permits: Semaphore,
+    state: Mutex<State>,
+}
+
+struct State {
+    window: f64,
+    /// The permits that exist, free or taken. It follows the window as slots end.
+    issued: usize,
+    last_cut: Instant,
+    paused_until: Instant,
+}
+
+/// The right to have one call under way.
+pub struct Slot<'a> {
+    pace: &'a Pace,
+    entered: Instant,
+}
+
+impl Pace {
+    pub fn new(ceiling: usize) -> Self {
+        let now = Instant::now();
+        let state = State { window: ceiling as f64, issued: ceiling, last_cut: now, paused_until: now };
+        Self { ceiling: ceiling as f64, permits: Semaphore::new(ceiling), state: Mutex::new(state) }
+    }
+
+    pub async fn enter(&self) -> Slot<'_> {
+        if let Ok(permit) = self.permits.acquire().await {
+            permit.forget();
+        }
+        let mut slot = Slot { pace: self, entered: Instant::now() };
+        loop {
+            let paused_until = self.state.lock().paused_until;
+            if paused_until <= slot.entered {
+                return slot;
+            }
+            tokio::time::sleep_until(paused_until).await;
+            slot.entered = Instant::now();
+        }
+    }
+}
+
+impl Slot<'_> {
+    pub fn succeeded(self) {
+        let mut state = self.pace.state.lock();
+        state.window = (state.window + 1.0 / state.window).min(self.pace.ceiling);
+    }
+
+    pub fn throttled(self, pause: Option<Duration>) {
+        let (mut state, now) = (self.pace.state.lock(), Instant::now());
+        state.paused_until = state.paused_until.max(now + pause.unwrap_or_default());
+        // Calls that were already under way at the last cut report the same overload.
+        if self.entered >= state.last_cut {
+            (state.window, state.last_cut) = ((state.window / 2.0).max(1.0), now);
+        }
+    }
+}
+
+impl Drop for Slot<'_> {
+    fn drop(&mut self) {
+        let mut state = self.pace.state.lock();
+        let others = state.issued - 1;
+        state.issued = others.max(state.window as usize);
+        self.pace.permits.add_permits(state.issued - others);
+        state.issued -= self.pace.permits.forget_permits(state.issued - state.window as usize);
+    }
+}

@@ -1,0 +1,144 @@
+//! Answering what a cell asks of the session.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use serde_json::{Value, json};
+
+use super::cells::Functions;
+use super::evidence::{Claim, Kind, Verdict};
+use super::{Context, Error, Origin, Session, Snapshot};
+use crate::llm::{Meter, Question};
+use crate::sandbox::protocol::{Asking, Attachment, Call};
+use crate::sandbox::{Host, HostCall};
+use crate::task::Task;
+use crate::text::{Text, prefix};
+use crate::wording::{counted, grouped};
+
+const MAX_NOTICES: usize = 5;
+
+type Answer = Result<(Value, Attachment), Error>;
+
+pub struct CellHost<'a> {
+    pub session: &'a Session,
+    pub context: &'a Context,
+    pub snapshot: &'a Snapshot,
+    pub functions: Option<Functions<'a>>,
+    pub task: &'a Task,
+    pub meter: Meter,
+    pub notices: IndexSet<String>,
+}
+
+impl Host for CellHost<'_> {
+    fn answer(&mut self, asked: HostCall<'_>) -> Result<(Value, Attachment), String> {
+        let HostCall { call, argument, rebound, should_stop, is_cancelled, stop_clock } = asked;
+        let snapshot = rebound.map_or_else(|| self.snapshot.clone(), |text| self.snapshot.rebound(text));
+        let value = |value: Value| (value, Attachment::None);
+        let text = |text: Arc<Text>| (Value::Null, Attachment::Text(text));
+        let answer = match call {
+            Call::Cite { line_range, note } => {
+                let snippet = prefix(argument.as_str(), 200_000).to_owned();
+                self.cite(&Claim { snippet, lines: line_range, note, context_id: None }, &snapshot, should_stop)
+            }
+            Call::GetLoaded => Ok(text(snapshot.loaded.map_or(snapshot.text, |old| old.text.clone()))),
+            Call::GetContext { id } if id == self.context.id => Ok(text(snapshot.text)),
+            Call::GetContext { id } => self.session.context(&id).map(|other| {
+                self.notices.extend(other.stale_notice());
+                text(other.snapshot().text)
+            }),
+            Call::PutContext { id } => self.put(&id, argument).map(|()| value(Value::Null)),
+            Call::SubQuery { lengths, left_out, asking } => {
+                let requests = self.meter.requests();
+                let answers = self.ask(&argument, &lengths, &asking, is_cancelled);
+                // A loop over cached answers waits for no model, and must still time out.
+                stop_clock.set(self.meter.requests() > requests);
+                let skipped = || {
+                    format!(
+                        "limit left out {} of {} prompts.",
+                        grouped(left_out),
+                        grouped(lengths.len().saturating_add(left_out))
+                    )
+                };
+                self.notices.extend((left_out > 0).then(skipped));
+                answers
+            }
+            Call::Budget => Ok(value(self.session.budget_report())),
+            Call::GetConfig => Ok(value(self.session.config_report())),
+            Call::SetBackend { name } => self.session.set_backend(&name).map(value),
+            Call::Function { name } => {
+                let functions = self.functions.ok_or("there are no host functions")?;
+                stop_clock.set(true);
+                return Ok((Value::Null, Attachment::Bytes(functions(&name, argument.as_str())?)));
+            }
+        };
+        answer.map_err(|error| error.to_string())
+    }
+}
+
+impl CellHost<'_> {
+    pub fn take_notices(&mut self) -> impl Iterator<Item = String> {
+        self.notices.drain(..).take(MAX_NOTICES)
+    }
+
+    fn ask(
+        &self,
+        stream: &Text,
+        lengths: &[(usize, Option<usize>)],
+        asking: &Asking,
+        is_cancelled: &dyn Fn() -> bool,
+    ) -> Answer {
+        let mut at = 0usize;
+        let mut take = |chars: usize| {
+            let start = at;
+            at = at.saturating_add(chars);
+            stream.chars(start..at)
+        };
+        let questions =
+            lengths.iter().map(|&(prompt, slice)| Question { prompt: take(prompt), slice: slice.map(&mut take) });
+        let answers = self.session.ask(questions.collect(), asking, &self.meter, self.task, is_cancelled)?;
+        Ok((answers.iter().map(|answer| json!(answer.as_deref())).collect(), Attachment::None))
+    }
+
+    fn cite(
+        &self,
+        claim: &Claim,
+        snapshot: &Snapshot,
+        should_stop: &dyn Fn() -> bool,
+    ) -> Result<(Value, Attachment), Error> {
+        match claim.check(Kind::Exec, snapshot, should_stop)? {
+            Verdict::Found(item) => {
+                let lines = json!(item.lines);
+                self.context.evidence.lock().cite(item)?;
+                Ok((lines, Attachment::None))
+            }
+            Verdict::Elsewhere(item) => Err(Error::Refused(claim.refusal(Some(&item)))),
+            Verdict::Absent => Err(Error::Refused(claim.refusal(None))),
+        }
+    }
+
+    /// A cell may replace what cells made, so that it can be run again, but never what was loaded.
+    fn put(&mut self, id: &str, text: Arc<Text>) -> Result<(), Error> {
+        if id == self.context.id {
+            return Err(Error::Refused(format!("'{id}' is this cell's own context. Use ctx_set() to change it.")));
+        }
+        let others = self.session.contexts().into_iter().filter(|other| other.is_from_put && other.id != id);
+        let held: usize =
+            others.map(|other| other.snapshot().text).filter(|text| !text.is_mapped()).map(|text| text.len()).sum();
+        if held as u64 > self.session.settings().max_memory {
+            return Err(Error::Refused("The contexts that cells made fill --max-memory. Unload some first.".into()));
+        }
+        let size = format!("{}, {}", counted(text.char_count(), "char"), counted(text.line_count(), "line"));
+        let snapshot = Snapshot::plain(text, self.snapshot.base, Origin::Cell);
+        match self.session.context(id) {
+            Err(_) => drop(self.session.insert(id, snapshot)?),
+            Ok(existing) if existing.is_from_put => existing.update(|current| *current = snapshot),
+            Ok(_) => {
+                return Err(Error::Refused(format!(
+                    "Context '{id}' holds loaded data. Choose another id, or unload it."
+                )));
+            }
+        }
+        self.notices.insert(format!("context '{id}' stored: {size}"));
+        Ok(())
+    }
+}
