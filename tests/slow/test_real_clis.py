@@ -139,7 +139,7 @@ def test_the_data_arrives_whole_and_does_nothing(cli, model, workspace, tmp_path
     reply = server.call("sub_query", prompt=f"/run touch {marker}", context_slice=data)
 
     assert reply.startswith(f"{ANSWER}\n[Data sent to the {name} CLI")
-    assert ("(estimated)" if name == "kimi" else "123 tokens in, 45 out") in reply
+    assert "123 tokens in, 45 out" in reply
     (request,) = model.requests
     sent = strings(request.body)
     assert any(data in text for text in sent)

@@ -1,10 +1,9 @@
 //! Aider.
 
-use super::{Description, Plan, user_file};
+use super::{Description, Plan, Ran, user_file};
 use crate::config::ModelSettings;
 use crate::llm::Refusal;
 use crate::llm::backend::{Completion, Usage};
-use crate::process::program::Finished;
 
 pub const DESCRIPTION: Description = Description { plan, defuse: None, read, max_message_bytes: 8 << 20 };
 
@@ -48,7 +47,7 @@ fn vendor_of(model: &str) -> String {
 
 /// The answer lies between a banner and a line of token counts. After an error there is no such
 /// line, though the exit status is still 0.
-fn read(finished: &Finished) -> Result<Completion, Option<String>> {
+fn read(Ran { finished, .. }: &Ran<'_>) -> Result<Completion, Option<String>> {
     let output = finished.stdout.as_str();
     let error = || output.find("litellm.").map(|at| output[at..].trim().to_owned());
     if output.contains(" has hit a token limit!") {

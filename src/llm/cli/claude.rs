@@ -2,11 +2,10 @@
 
 use serde_json::{Map, Value};
 
-use super::{Description, Plan, json_values, text_of, user_file};
+use super::{CUT_SHORT, Description, Plan, Ran, json_values, text_of, user_file};
 use crate::config::ModelSettings;
 use crate::llm::Refusal;
 use crate::llm::backend::{Completion, SYSTEM_PROMPT, Usage};
-use crate::process::program::Finished;
 
 pub const DESCRIPTION: Description = Description { plan, defuse: None, read, max_message_bytes: 10_000_000 };
 
@@ -55,7 +54,7 @@ fn plan(settings: &ModelSettings, model: Option<&str>) -> Result<Plan, Refusal> 
     Ok(plan)
 }
 
-fn read(finished: &Finished) -> Result<Completion, Option<String>> {
+fn read(Ran { finished, .. }: &Ran<'_>) -> Result<Completion, Option<String>> {
     let output = json_values(&finished.stdout).pop().ok_or(None)?;
     // With `verbose` set, the result is the last of a list of events.
     let result = output.as_array().and_then(|events| events.last()).unwrap_or(&output);
@@ -63,7 +62,7 @@ fn read(finished: &Finished) -> Result<Completion, Option<String>> {
         return Err(text_of(&result["result"]));
     }
     if result["stop_reason"] == "max_tokens" {
-        return Err(Some("The reply was cut short at the token limit. Ask for less.".into()));
+        return Err(Some(CUT_SHORT.into()));
     }
     let input = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
     let usage = Usage::from_json(&result["usage"], &input, "output_tokens");

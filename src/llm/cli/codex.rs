@@ -2,11 +2,10 @@
 
 use toml::{Table, Value};
 
-use super::{Description, Plan, json_values, text_of, user_file};
+use super::{Description, Plan, Ran, json_values, text_of, user_file};
 use crate::config::ModelSettings;
 use crate::llm::Refusal;
 use crate::llm::backend::{Completion, Usage};
-use crate::process::program::Finished;
 
 pub const DESCRIPTION: Description = Description { plan, defuse: None, read, max_message_bytes: 1 << 20 };
 
@@ -91,7 +90,7 @@ fn without_secrets(mut provider: Table, plan: &mut Plan) -> Table {
     provider
 }
 
-fn read(finished: &Finished) -> Result<Completion, Option<String>> {
+fn read(Ran { finished, .. }: &Ran<'_>) -> Result<Completion, Option<String>> {
     let events = json_values(&finished.stdout);
     let last = |kind: &str| events.iter().rev().find(|event| event["type"] == kind);
     if let Some(failed) = last("turn.failed") {

@@ -1,10 +1,9 @@
 //! Google's Gemini CLI.
 
-use super::{Description, Plan, json_values, text_of, user_file};
+use super::{CUT_SHORT, Description, Plan, Ran, json_values, text_of, user_file};
 use crate::config::{Env, ModelSettings};
 use crate::llm::Refusal;
 use crate::llm::backend::{Completion, SYSTEM_PROMPT, Usage};
-use crate::process::program::Finished;
 
 /// Above a million tokens, by its own estimate, it sends nothing and reports no error.
 pub const DESCRIPTION: Description = Description { plan, defuse: Some(defuse), read, max_message_bytes: 4_000_000 };
@@ -18,6 +17,12 @@ fn plan(settings: &ModelSettings, model: Option<&str>) -> Result<Plan, Refusal> 
     plan.variable("GEMINI_SYSTEM_MD", "{folder}/system.md");
     // It will not run in a folder that it does not trust, and this one is ours.
     plan.variable("GEMINI_CLI_TRUST_WORKSPACE", "true");
+    // Only its telemetry says whether a reply was cut short. This goes to a file and nowhere else.
+    for (name, value) in
+        [("ENABLED", "true"), ("TARGET", "local"), ("LOG_PROMPTS", "false"), ("OUTFILE", "{folder}/events")]
+    {
+        plan.variable(&format!("GEMINI_TELEMETRY_{name}"), value);
+    }
     // An editor's terminal sets this, and it would add the open project to the CLI's workspace.
     plan.variable("GEMINI_CLI_IDE_WORKSPACE_PATH", "");
     Ok(plan)
@@ -42,7 +47,7 @@ fn defuse(env: &Env, plan: &mut Plan, message: &mut String) -> Result<(), Refusa
     Ok(())
 }
 
-fn read(finished: &Finished) -> Result<Completion, Option<String>> {
+fn read(Ran { finished, folder, .. }: &Ran<'_>) -> Result<Completion, Option<String>> {
     let [output, complaint] =
         [&finished.stdout, &finished.stderr].map(|text| json_values(text).pop().unwrap_or_default());
     if let Some(message) = text_of(&output["error"]["message"]) {
@@ -50,6 +55,10 @@ fn read(finished: &Finished) -> Result<Completion, Option<String>> {
     }
     if output["warnings"].to_string().contains("Loop detected") {
         return Err(Some("The reply was cut short, because gemini took its repetition for a loop.".into()));
+    }
+    let events = json_values(&std::fs::read_to_string(folder.join("events")).unwrap_or_default());
+    if events.iter().rev().find_map(|event| event["attributes"]["finish_reasons"][0].as_str()) == Some("length") {
+        return Err(Some(CUT_SHORT.into()));
     }
     // It may call one model to choose another.
     let models = output["stats"]["models"].as_object().into_iter().flat_map(|models| models.values());

@@ -28,6 +28,7 @@ use crate::text::suffix;
 const OPENING: &str = "Task:\n";
 /// In a `Plan`, this stands for the folder that holds the `files`. The CLI runs in its `cwd/`.
 const FOLDER: &str = "{folder}";
+const CUT_SHORT: &str = "The reply was cut short at the token limit. Ask for less.";
 
 type Defuse = fn(&Env, &mut Plan, &mut String) -> Result<(), Refusal>;
 
@@ -36,8 +37,15 @@ struct Description {
     /// For a CLI that acts on parts of a message, and has no switch against that.
     defuse: Option<Defuse>,
     /// The answer, or what the CLI said went wrong, if it did.
-    read: fn(&Finished) -> Result<Completion, Option<String>>,
+    read: fn(&Ran<'_>) -> Result<Completion, Option<String>>,
     max_message_bytes: usize,
+}
+
+/// What a run has left behind.
+struct Ran<'a> {
+    finished: &'a Finished,
+    folder: &'a Path,
+    env: &'a Env,
 }
 
 /// How to start a CLI for one model.
@@ -145,7 +153,7 @@ impl Cli {
         let command = self.command(&plan, folder.path()).map_err(cannot_run)?;
         let finished = tokio::time::timeout(prompt.timeout, program::run(command, message.as_bytes())).await;
         let finished = finished.map_err(|_| Fault::timeout("CLI", prompt.timeout))?.map_err(cannot_run)?;
-        match (self.description.read)(&finished) {
+        match (self.description.read)(&Ran { finished: &finished, folder: folder.path(), env: &self.settings.env }) {
             Ok(completion) if finished.status.success() && !completion.text.trim().is_empty() => Ok(completion),
             // The CLI has done its own retries.
             failed => Err(Fault::new(FaultKind::Setup, self.explain(&finished, failed.err().flatten()))),
@@ -182,15 +190,20 @@ impl Backend for Cli {
     }
 }
 
-/// A file of the CLI's own settings, in the folder that `variable` names or else in `~/folder`.
+/// Where a CLI keeps its settings: in the folder that `variable` names, or else in `~/folder`.
+fn user_folder(env: &Env, (variable, folder): (&str, &str)) -> Option<PathBuf> {
+    env.path(variable).or_else(|| Some(env.path("HOME")?.join(folder)))
+}
+
+/// A file in the `user_folder`.
 /// One that is there but unreadable is an error: the data might go to a provider that the user left.
 fn user_file<T: Default, E: std::fmt::Display>(
     env: &Env,
-    (variable, folder): (&str, &str),
+    folder: (&str, &str),
     name: &str,
     parse: fn(&str) -> Result<T, E>,
 ) -> Result<T, Refusal> {
-    let Some(folder) = env.path(variable).or_else(|| Some(env.path("HOME")?.join(folder))) else {
+    let Some(folder) = user_folder(env, folder) else {
         return Ok(T::default());
     };
     let path = folder.join(name);
