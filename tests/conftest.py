@@ -11,6 +11,9 @@ from support.client import connect
 from support.model_server import ModelServer
 from support.wire import ALEPH, Wire
 
+# Before any test changes them: the tests of commands need the machine's own toolchains.
+TOOLCHAINS = {"PATH": os.environ["PATH"], "RUSTUP_HOME": os.environ.get("RUSTUP_HOME", os.path.expanduser("~/.rustup"))}
+
 settings.register_profile(
     "aleph",
     max_examples=int(os.environ.get("PROPERTY_EXAMPLES", 150)),
@@ -84,5 +87,15 @@ def asking(serve, model):
         server = serve(*flags, env={**model.variables(), **env})
         server.load("some text")
         return server
+
+    return start
+
+
+@pytest.fixture
+def working(serve):
+    """Start a server with actions on and real programs on its PATH. It can reach no model CLI."""
+
+    def start(*flags, **env):
+        return serve("--enable-actions", "--sub-query-backend", "api", *flags, env={**TOOLCHAINS, **env})
 
     return start

@@ -121,6 +121,8 @@ def test_a_bad_set_up_does_not_drain_the_budget(asking, model):
         failure = server.run_failing("sub_query_batch('p', range(50))")
     assert ("Cannot connect to http://127.0.0.1" in failure, "dummy" in failure) == (True, False)
     assert server.run("budget()['sub_queries_left']") == "1000"
+    server.call("configure", sandbox_timeout=1)
+    assert "timeout" in server.run_failing("while True:\n  try: sub_query('p')\n  except SubQueryError: pass")
 
 
 def test_no_key_shows_anywhere(asking, model):
@@ -154,3 +156,28 @@ def test_openai_variables_and_an_env_file_work_and_skip_the_proxy(aleph, model, 
         "/v1/chat/completions",
         "Bearer dummy-456",
     )
+
+
+def test_ordinary_settings_are_not_hidden_in_answers(asking, model):
+    server = asking(TOKEN_LIMIT="100000", SORT_KEY="user_id", ALEPH_SUB_QUERY_API_KEY="not-needed")
+    text = "1000000 user_id not-needed\nstray </think>\nlast"
+    assert server.call("sub_query", prompt="p", context_slice=text).startswith(f"echo {text}\n")
+
+
+def test_learning_the_limits_name_costs_no_budget_and_a_wrong_guess_is_unlearnt(asking, model):
+    model.script = lambda request: error(400, "Unsupported: max_tokens") if "max_tokens" in request.body else "ok"
+    assert asking("--max-sub-queries", 16).run("sub_query_batch('p', range(16)).count('ok')").startswith("16")
+    model.play(error(400, "odd max_tokens"), error(400, "Unknown: max_completion_tokens"), "ok")
+    server = asking()
+    server.fail("sub_query", prompt="p")
+    server.call("sub_query", prompt="p")
+    assert "max_tokens" in model.requests[-1].body
+
+
+def test_twins_share_a_failure_and_cut_prompts_stop_no_other(asking, model):
+    model.play(completion("Half", finish_reason="length"))
+    server = asking()
+    assert "[1 model call;" in server.run_failing("sub_query_batch('p', ['same'] * 30)")
+    model.play(completion("ok", {"prompt_tokens": 4096}))
+    batch = "sub_query_batch('p', ['1,2,' * 9000 + str(n) for n in range(24)] + list(range(40)))"
+    assert "24 of 64 sub-queries failed" in server.run_failing(batch)

@@ -59,7 +59,9 @@ def fake(tmp_path):
 @pytest.mark.parametrize("name", OUTPUTS)
 def test_a_cli_gets_the_data_and_nothing_else(serve, fake, name):
     last_call = fake(name)
-    env = dict.fromkeys([*KEYS.values(), "ALEPH_SUB_QUERY_API_KEY", "GITHUB_TOKEN"], "dummy-123")
+    env = dict.fromkeys(
+        [*KEYS.values(), "ALEPH_SUB_QUERY_API_KEY", "GITHUB_TOKEN", "PGPASSWORD", "XAI_API_KEY2"], "dummy-123"
+    )
     server = serve(
         "--sub-query-backend", name, env={**env, "CLAUDECODE": "1", "CLAUDE_CODE_SESSION_ID": "1", "LANG": "C.UTF-8"}
     )

@@ -79,3 +79,8 @@ def test_a_status_names_the_first_limit_that_it_has_passed():
         exceeded, reason = status.exceeds(budget)
         assert (exceeded, reason.startswith(f"{name} budget exceeded: ")) == (True, True)
         setattr(status, field, 0)
+
+
+def test_a_function_that_uses_its_own_sandbox_gets_an_error_not_a_deadlock(repl):
+    repl.inject_sub_query(lambda *_: repl.get_variable("ctx"))
+    assert "whose cell is waiting" in repl.execute("sub_query('p')").error

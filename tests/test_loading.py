@@ -82,7 +82,7 @@ def test_a_failed_load_names_the_cause_and_changes_nothing(serve, workspace):
     (workspace / "a.pdf").write_bytes(b"%PDF-1.7\n")
     (workspace / "big.txt").write_text("x" * 1001)
     os.mkfifo(workspace / "pipe")
-    causes = {"a.gz": "binary", "a.pdf": "PDF", "big.txt": "File too large to read", "pipe": "pipe", ".": "folder"}
+    causes = {"a.gz": "binary", "a.pdf": "PDF", "big.txt": "File too large to read", "pipe": "pipe"}
     for path, cause in {**causes, "missing": "File not found", "a\x00b": "Cannot open"}.items():
         assert cause in server.fail("load_file", path=path)
     assert server.call("peek_context") == "earlier"

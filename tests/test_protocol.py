@@ -74,7 +74,9 @@ def test_schemas_are_flat(serve, docs):
     for tool in serve("--enable-actions", "--tool-docs", docs).tools():
         assert set(tool.input_schema) <= {"type", "properties", "required"}
         assert tool.input_schema["type"] == "object"
-        assert tool.annotations.open_world_hint is (tool.name in ("exec_python", "sub_query"))
+        assert tool.annotations.open_world_hint is (
+            tool.name in ("exec_python", "sub_query", "run_command", "run_tests")
+        )
         for field in tool.input_schema["properties"].values():
             assert set(field) <= {"type", "enum", "items", "default", "description"}
             assert field["type"] in ("string", "integer", "number", "boolean", "array")

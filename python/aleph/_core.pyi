@@ -48,8 +48,16 @@ class Text:
         """The lines with these numbers, both included, as `grep -n` prints them."""
     def bytes(self, start: int, end: int) -> str:
         """The text between two offsets that `chunk_plan` gave."""
-    def chunk_plan(self, max_chars: int) -> tuple[str, list[tuple[int, int, int]]]:
-        """A table's header, and each chunk's start, end and first line number."""
+    def chunk_plan(self, max_chars: int) -> list[list[int]]:
+        """For each chunk: the start and end of its header, its own start and end, and its line's index."""
+    def paths(self) -> list[str]:
+        """The files, if the text holds a folder."""
+    def file(self, path: str | None) -> Text:
+        """One file as a text. Raises `ValueError` if there is no such file, or a folder needs a path."""
+    def place(self, line: int) -> tuple[int, str | None]:
+        """The number and the file of the line with this index."""
+    def lines_around(self, line: int, distance: int) -> str:
+        """The line with this index and its neighbours in the same file."""
     def stripped_lines(self) -> list[str]: ...
     def non_blank_lines(self) -> list[str]: ...
     def unrepeated_lines(self) -> list[str]: ...
@@ -66,8 +74,8 @@ class Text:
     def vocabulary(self, lowercase: bool) -> list[str]: ...
     def commonest_words(self, limit: int | None, lowercase: bool) -> list[tuple[str, int]]: ...
     def commonest_ngrams(self, length: int, limit: int | None) -> list[tuple[tuple[str, ...], int]]: ...
-    def page(self, re: Pattern[str], first: int, end: int) -> tuple[int, list[tuple[int, int]]]:
-        """The number of matching lines, and for those ranked `first` to `end`: the line's index
+    def page(self, re: Pattern[str], query: Mapping[str, Any]) -> tuple[int, list[tuple[int, int]]]:
+        """The number of matching lines, and for those in `query["ranks"]`: the line's index
         from 0 and, in a long line, the bytes before the match."""
     def matching_lines(self, re: Pattern[str], invert: bool) -> list[str]: ...
     def extract(self, re: Pattern[str], lead: str) -> list[ExtractedMatch]:

@@ -11,7 +11,7 @@ use crate::task::Task;
 
 #[derive(clap::Args)]
 pub struct Exec {
-    /// The file that becomes `ctx`; - reads standard input
+    /// The file, folder or glob that becomes `ctx`; - reads standard input
     path: PathBuf,
     /// The Python to run; the value of its last expression is printed too
     #[arg(short, long, allow_hyphen_values = true)]

@@ -89,6 +89,19 @@ impl Env {
     }
 }
 
+/// Whether a variable's name marks its value as a secret.
+pub fn is_secret_name(name: &str) -> bool {
+    let name = name.to_ascii_uppercase();
+    let is_secret = |word: &str| {
+        let word = word.trim_end_matches(|c: char| c.is_ascii_digit());
+        ["KEY", "KEYS", "TOKEN"].iter().any(|end| word.ends_with(end))
+            || ["AUTH", "PASS", "PAT", "DSN"].contains(&word)
+            || ["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL"].iter().any(|part| word.contains(part))
+    };
+    // Git fails if it has the count of these settings without their names.
+    !name.starts_with("GIT_CONFIG_KEY_") && name.split('_').any(is_secret)
+}
+
 /// Unlike a shell, this takes an unquoted value whole, spaces and inner quotes included.
 fn assignment(line: &str) -> Option<(&str, &str)> {
     let (name, value) = line.strip_prefix("export ").unwrap_or(line).split_once('=')?;

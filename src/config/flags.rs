@@ -6,13 +6,13 @@ use std::time::Duration;
 use super::values::{self, ActionPolicy, Backend, ContextPolicy, ToolDocs, ToolGroup, WorkspaceMode};
 
 const SERVER: &str = "Server";
-const FILES: &str = "Files";
+const FILES: &str = "Files and commands";
 const MODELS: &str = "Sub-queries";
 const RESERVED: &str = "Accepted, but used by no tool of this release";
 
 #[derive(clap::Args, Debug, Default)]
 pub struct Flags {
-    /// Time limit of one cell or search [default: 30]
+    /// Time limit of one cell, search or command [default: 30]
     #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
     pub timeout: Option<Duration>,
     /// Memory of one sandbox process, mapped text not counted [default: half of the RAM]
@@ -40,8 +40,11 @@ pub struct Flags {
     /// With isolated, get_variable refuses ctx [default: trusted]
     #[arg(long, ignore_case = true, help_heading = SERVER)]
     pub context_policy: Option<ContextPolicy>,
+    /// More tool groups to list
+    #[arg(long, value_name = "GROUPS", value_delimiter = ',', ignore_case = true, help_heading = SERVER)]
+    pub tools: Vec<ToolGroup>,
 
-    /// Let the model load files
+    /// Let the model read and write files and run commands
     #[arg(long, help_heading = FILES)]
     pub enable_actions: bool,
     /// Folder that paths are relative to [default: the nearest git repository]
@@ -56,6 +59,24 @@ pub struct Flags {
     /// Whether actions may write and run programs [default: read-write]
     #[arg(long, ignore_case = true, help_heading = FILES)]
     pub action_policy: Option<ActionPolicy>,
+    /// Largest file for read_file [default: --max-file-size if given, else 1000000]
+    #[arg(long, value_name = "BYTES", value_parser = values::bytes, help_heading = FILES)]
+    pub max_read_bytes: Option<u64>,
+    /// Largest content for write_file [default: 1000000]
+    #[arg(long, value_name = "BYTES", value_parser = values::bytes, help_heading = FILES)]
+    pub max_write_bytes: Option<u64>,
+    /// A path that commands may also read
+    #[arg(long, value_name = "PATH", help_heading = FILES)]
+    pub allow_read: Vec<PathBuf>,
+    /// A path that commands may also write
+    #[arg(long, value_name = "PATH", help_heading = FILES)]
+    pub allow_write: Vec<PathBuf>,
+    /// A variable that commands may see
+    #[arg(long, value_name = "NAME", help_heading = FILES)]
+    pub pass_env: Vec<String>,
+    /// Keep commands off the network
+    #[arg(long, help_heading = FILES)]
+    pub deny_network: bool,
 
     /// Who answers sub-queries [default: auto]
     #[arg(long, value_name = "BACKEND", ignore_case = true, help_heading = MODELS)]
@@ -85,27 +106,6 @@ pub struct Flags {
     #[arg(long, value_name = "NAME", help_heading = MODELS)]
     pub sub_query_codex_profile: Option<String>,
 
-    /// More tool groups to list
-    #[arg(long, value_name = "GROUPS", value_delimiter = ',', ignore_case = true, help_heading = RESERVED)]
-    pub tools: Vec<ToolGroup>,
-    /// Largest file for read_file [default: --max-file-size if given, else 1000000]
-    #[arg(long, value_name = "BYTES", value_parser = values::bytes, help_heading = RESERVED)]
-    pub max_read_bytes: Option<u64>,
-    /// Largest content for write_file [default: 1000000]
-    #[arg(long, value_name = "BYTES", value_parser = values::bytes, help_heading = RESERVED)]
-    pub max_write_bytes: Option<u64>,
-    /// A path that commands may also read
-    #[arg(long, value_name = "PATH", help_heading = RESERVED)]
-    pub allow_read: Vec<String>,
-    /// A path that commands may also write
-    #[arg(long, value_name = "PATH", help_heading = RESERVED)]
-    pub allow_write: Vec<String>,
-    /// A variable that commands may see
-    #[arg(long, value_name = "NAME", help_heading = RESERVED)]
-    pub pass_env: Vec<String>,
-    /// Keep commands off the network
-    #[arg(long, help_heading = RESERVED)]
-    pub deny_network: bool,
     /// Keep no work between starts
     #[arg(long, help_heading = RESERVED)]
     pub no_autosave: bool,

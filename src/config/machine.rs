@@ -18,6 +18,8 @@ pub struct HostPython {
 #[derive(Clone, Debug)]
 pub struct Folders {
     pub home: Option<PathBuf>,
+    /// Aleph's own folder in the user's cache.
+    pub cache: Option<PathBuf>,
     /// Where large snapshots may go, best first.
     pub snapshots: Vec<PathBuf>,
 }
@@ -28,8 +30,8 @@ impl Folders {
         let usual = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
         let cache = env.path("XDG_CACHE_HOME").filter(|path| path.is_absolute());
         let cache = cache.or_else(|| Some(home.as_ref()?.join(usual)));
-        let snapshots = cache.map(|cache| cache.join("aleph")).into_iter().chain([std::env::temp_dir()]);
-        Self { snapshots: snapshots.collect(), home }
+        let cache = cache.map(|cache| cache.join("aleph"));
+        Self { snapshots: cache.iter().cloned().chain([std::env::temp_dir()]).collect(), cache, home }
     }
 
     /// Expands a leading `~`, which no shell has done for a path from a client.

@@ -10,14 +10,16 @@ mod models;
 mod root;
 pub mod values;
 
+use std::path::PathBuf;
+use std::sync::Arc;
 use std::time::Duration;
 
-pub use env::Env;
+pub use env::{Env, is_secret_name};
 pub use flags::Flags;
 pub use machine::{Folders, HostPython};
 pub use models::{Endpoint, ModelSettings};
 pub use root::{Root, RootSource, repository_of};
-use values::{ActionPolicy, CheckpointMode, ContextPolicy, OutputFeedback, ToolDocs, WorkspaceMode};
+use values::{ActionPolicy, CheckpointMode, ContextPolicy, OutputFeedback, ToolDocs, ToolGroup, WorkspaceMode};
 
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
@@ -39,14 +41,48 @@ pub struct Settings {
     pub root: Root,
     pub workspace_mode: WorkspaceMode,
     pub folders: Folders,
+    pub tool_groups: Vec<ToolGroup>,
+    pub max_read_bytes: u64,
+    pub max_write_bytes: u64,
+    pub commands: CommandSettings,
+    /// What the environment of a command or a CLI is picked from.
+    pub env: Arc<Env>,
     pub models: ModelSettings,
     pub reserved: Reserved,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct CommandSettings {
+    /// Instead of the general time-out.
+    pub timeout: Option<Duration>,
+    /// With symlinks resolved.
+    pub allow_read: Vec<PathBuf>,
+    pub allow_write: Vec<PathBuf>,
+    pub pass_env: Vec<String>,
+    pub deny_network: bool,
+}
+
+impl CommandSettings {
+    fn resolve(flags: &Flags, folders: &Folders) -> Self {
+        // A path that does not exist yet is granted from the command after it appears.
+        let resolve = |path: &PathBuf| {
+            folders.expand(path).canonicalize().or_else(|_| std::path::absolute(folders.expand(path))).ok()
+        };
+        let [allow_read, allow_write] =
+            [&flags.allow_read, &flags.allow_write].map(|paths| paths.iter().filter_map(resolve).collect());
+        Self {
+            timeout: None,
+            allow_read,
+            allow_write,
+            pass_env: flags.pass_env.clone(),
+            deny_network: flags.deny_network,
+        }
+    }
 }
 
 /// Settings that are checked and held, so that existing client configurations start a server.
 #[derive(Clone, Debug, Default)]
 pub struct Reserved {
-    pub command_timeout: Option<Duration>,
     pub recipe_concurrency: Option<usize>,
     pub output_feedback: OutputFeedback,
 }
@@ -58,6 +94,7 @@ impl Settings {
         if let Some(path) = &flags.env_file {
             env.add_file(&Folders::find(&env).expand(path))?;
         }
+        let env = Arc::new(env);
         let max_output = env.or(flags.max_output, "ALEPH_MAX_TOOL_RESPONSE_CHARS", values::reply_chars)?;
         let context_policy = env.or(flags.context_policy, "ALEPH_CONTEXT_POLICY", values::choice)?;
         let action_policy = env.or(flags.action_policy, "ALEPH_ACTION_POLICY", values::choice)?;
@@ -71,7 +108,8 @@ impl Settings {
             context_policy: context_policy.unwrap_or_default(),
             action_policy: action_policy.unwrap_or_default(),
             reserved: Reserved::resolve(&env)?,
-            models: ModelSettings::resolve(flags, env)?,
+            models: ModelSettings::resolve(flags, env.clone())?,
+            env,
             ..defaults
         })
     }
@@ -97,6 +135,11 @@ impl Settings {
             action_policy: ActionPolicy::default(),
             root: Root::find(flags.workspace_root.as_deref(), env, &folders),
             workspace_mode: flags.workspace_mode.unwrap_or_default(),
+            tool_groups: flags.tools.clone(),
+            max_read_bytes: flags.max_read_bytes.or(flags.max_file_size).unwrap_or(1_000_000),
+            max_write_bytes: flags.max_write_bytes.unwrap_or(1_000_000),
+            commands: CommandSettings::resolve(flags, &folders),
+            env: Arc::default(),
             folders,
             models: ModelSettings::default(),
             reserved: Reserved::default(),
@@ -111,7 +154,6 @@ impl Reserved {
         }
         env.or(None, "ALEPH_REMOTE_TOOL_TIMEOUT", values::seconds)?;
         Ok(Self {
-            command_timeout: None,
             recipe_concurrency: env.or(None, "ALEPH_MAX_RECIPE_CONCURRENCY", values::count)?,
             output_feedback: env.or(None, "ALEPH_OUTPUT_FEEDBACK", values::choice)?.unwrap_or_default(),
         })

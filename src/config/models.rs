@@ -58,7 +58,7 @@ impl fmt::Debug for Secret {
 }
 
 impl ModelSettings {
-    pub(super) fn resolve(flags: &Flags, env: Env) -> Result<Self, ConfigError> {
+    pub(super) fn resolve(flags: &Flags, env: Arc<Env>) -> Result<Self, ConfigError> {
         let text = |flag: &Option<String>, name: &str| flag.clone().or_else(|| env.text(name).map(str::to_owned));
         let share = env.or(flags.sub_query_share_session, "ALEPH_SUB_QUERY_SHARE_SESSION", values::boolean)?;
         Ok(Self {
@@ -81,7 +81,7 @@ impl ModelSettings {
                 effort: text(&flags.sub_query_codex_reasoning_effort, "ALEPH_SUB_QUERY_CODEX_REASONING_EFFORT"),
                 profile: text(&flags.sub_query_codex_profile, "ALEPH_SUB_QUERY_CODEX_PROFILE"),
             },
-            env: Arc::new(env),
+            env,
         })
     }
 
@@ -101,7 +101,7 @@ impl ModelSettings {
 }
 
 impl Endpoint {
-    /// A vendor's key goes only to that vendor, or to the URL that the user set for that key.
+    /// A vendor's key goes only to that vendor, or to a URL that the user set for Aleph or for that key.
     fn resolve(model: Option<String>, env: &Env) -> Result<Self, ConfigError> {
         let url_in = |name: &str| {
             // The value stays out of the message: it may hold a key.
@@ -149,7 +149,7 @@ mod tests {
     /// The host, the key, the model, and whether `auto` prefers it.
     fn route(variables: &[(&str, &str)]) -> String {
         let env = Env::of(variables.iter().copied());
-        let api = ModelSettings::resolve(&Flags::default(), env).unwrap().api.unwrap();
+        let api = ModelSettings::resolve(&Flags::default(), env.into()).unwrap().api.unwrap();
         let [key, model] = [api.key.map(|key| key.0), api.model].map(|part| part.unwrap_or("-".into()));
         format!("{} {key} {model} {}", api.url.host_str().unwrap(), api.is_named)
     }

@@ -3,6 +3,7 @@
 //! A process applies its `Policy` to itself, once, before it starts a thread. The `Protection` that
 //! comes back is what a probe then saw, not what was asked for.
 
+mod command;
 #[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(any(target_os = "macos", test))]
@@ -10,9 +11,12 @@ mod seatbelt;
 #[cfg(target_os = "linux")]
 mod seccomp;
 
+use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
+pub use command::{CommandPolicy, Grants};
+use rustix::fs::{Mode, OFlags, mkdirat, openat};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
@@ -48,12 +52,7 @@ pub struct Protection {
 impl Policy {
     /// Grants `libraries` and the system's own, but never a folder that holds a `private` one.
     pub fn new(libraries: impl Iterator<Item = PathBuf>, private: &[PathBuf], max_memory: u64) -> Self {
-        let private: Vec<PathBuf> = private.iter().filter_map(|path| path.canonicalize().ok()).collect();
-        let mut readable = Vec::new();
-        for path in libraries.chain(SYSTEM_PATHS.iter().map(PathBuf::from)) {
-            grant_around(&path, &private, &mut readable);
-        }
-        Self { readable, max_memory }
+        Self { readable: granted_around(libraries.chain(SYSTEM_PATHS.iter().map(PathBuf::from)), private), max_memory }
     }
 
     /// Confines this process and its future children, for good.
@@ -70,8 +69,6 @@ impl Policy {
 
     #[cfg(target_os = "linux")]
     fn apply_platform(&self) -> io::Result<()> {
-        // When the machine runs out of memory, a worker is the process that can be replaced.
-        let _ = fs::write("/proc/self/oom_score_adj", "1000");
         lower_limit(Resource::Data, self.max_memory)?;
         landlock::restrict(&self.readable).map_err(io::Error::other)?;
         seccomp::restrict().map_err(io::Error::other)
@@ -81,6 +78,32 @@ impl Policy {
     fn apply_platform(&self) -> io::Result<()> {
         seatbelt::restrict(self)
     }
+}
+
+/// The paths that exist, resolved. One that holds a `private` folder is replaced by its other contents.
+pub fn granted_around(paths: impl Iterator<Item = PathBuf>, private: &[PathBuf]) -> Vec<PathBuf> {
+    let private: Vec<PathBuf> = private.iter().filter_map(|path| path.canonicalize().ok()).collect();
+    let mut granted = Vec::new();
+    paths.for_each(|path| grant_around(&path, &private, &mut granted));
+    granted
+}
+
+/// Opens an absolute path one folder at a time, and fails at a symlink. With `create`, missing
+/// folders are made.
+pub fn open_folder(path: &Path, create: bool) -> io::Result<OwnedFd> {
+    #[cfg(target_os = "linux")]
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::PATH;
+    #[cfg(not(target_os = "linux"))]
+    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
+    path.iter().skip(1).try_fold(rustix::fs::open("/", flags, Mode::empty())?, |folder, name| {
+        let open = || openat(&folder, name, flags, Mode::empty());
+        Ok(match open() {
+            Err(rustix::io::Errno::NOENT) if create => {
+                mkdirat(&folder, name, Mode::from_bits_truncate(0o777)).and_then(|()| open())?
+            }
+            opened => opened?,
+        })
+    })
 }
 
 fn grant_around(path: &Path, private: &[PathBuf], readable: &mut Vec<PathBuf>) {

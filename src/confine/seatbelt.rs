@@ -1,16 +1,33 @@
 //! The policy as a macOS Seatbelt profile.
 
-use super::Policy;
+use std::path::PathBuf;
+
+use super::{CommandPolicy, Policy};
+
+fn allow(operations: &str, paths: &[PathBuf]) -> String {
+    let quoted = |path: &PathBuf| path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
+    paths.iter().map(|path| format!("(allow {operations} (subpath \"{}\"))", quoted(path))).collect()
+}
+
+/// Of two rules that apply, the later wins.
+pub fn command_profile(policy: &CommandPolicy) -> String {
+    let mut profile = String::from("(version 1)(allow default)");
+    if let Some(grants) = &policy.files {
+        profile += r#"(deny file-read-data file-write*)(allow file-read-data (literal "/") (subpath "/dev/fd"))"#;
+        profile +=
+            &(allow("file-read-data", &grants.readable) + &allow("file-read-data file-write*", &grants.writable));
+        profile += "(deny network-outbound (remote unix-socket))";
+        profile +=
+            &allow("network-outbound", &[&grants.writable[..], &["/private/var/run/mDNSResponder".into()]].concat());
+    }
+    profile + if policy.deny_network { "(deny network* (remote ip))(deny network* (local ip))" } else { "" }
+}
 
 fn profile(policy: &Policy) -> String {
     let mut profile = String::from("(version 1)(deny default)(allow file-read-metadata)");
     // Not every sysctl: one of them gives the environment of the user's other processes.
     profile += r#"(allow sysctl-read (sysctl-name-prefix "hw.") (sysctl-name-prefix "kern.os"))"#;
-    for path in &policy.readable {
-        let quoted = path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
-        profile += &format!("(allow file-read* file-map-executable (subpath \"{quoted}\"))");
-    }
-    profile
+    profile + &allow("file-read* file-map-executable", &policy.readable)
 }
 
 #[cfg(target_os = "macos")]
@@ -32,6 +49,19 @@ pub fn restrict(policy: &Policy) -> std::io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_command_gets_its_grants_after_the_denial() {
+        let grants = crate::confine::Grants { readable: vec!["/usr".into()], writable: vec!["/ws".into()] };
+        let profile = command_profile(&CommandPolicy { files: Some(grants), deny_network: true });
+        let rules = [
+            "(deny file-read-data file-write*)",
+            r#"data (subpath "/usr")"#,
+            r#"write* (subpath "/ws")"#,
+            "(remote ip)",
+        ];
+        assert!(rules.map(|rule| profile.find(rule).unwrap()).is_sorted());
+    }
 
     #[test]
     fn paths_stay_inside_their_quotes() {

@@ -49,6 +49,21 @@ pub fn restrict() -> Result<(), seccompiler::Error> {
     install(allowed, SeccompAction::Allow, SeccompAction::Errno(EPERM as u32))
 }
 
+/// For a command: every socket but a Unix one fails, and so does io_uring, which can make sockets.
+pub fn without_network() -> Result<BpfProgram, BackendError> {
+    let not_unix = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, AF_UNIX as u64)?;
+    // On x86-64, each call has a second number for the x32 ABI.
+    let calls = [0, 0x4000_0000].into_iter().map(|abi| {
+        Ok([
+            (abi | SYS_socket, vec![SeccompRule::new(vec![not_unix.clone()])?]),
+            (abi | SYS_io_uring_setup, Vec::new()),
+        ])
+    });
+    let rules = calls.collect::<Result<Vec<_>, BackendError>>()?.into_iter().flatten().collect();
+    let arch = std::env::consts::ARCH.try_into()?;
+    SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(ENETDOWN as u32), arch)?.try_into()
+}
+
 fn conditional() -> Result<Rules, BackendError> {
     let rule =
         |argument, width, test, value| SeccompRule::new(vec![SeccompCondition::new(argument, width, test, value)?]);

@@ -2,11 +2,14 @@
 
 use std::io::Read;
 
-use encoding_rs::{DecoderResult, Encoding};
+use encoding_rs::{CoderResult, DecoderResult, Encoding};
 
-use super::IngestError;
+use super::{IngestError, Options};
+use crate::config::values::Format;
 
 const CHUNK_BYTES: usize = if cfg!(test) { 7 } else { 256 << 10 };
+
+const JUDGED_BYTES: usize = 8 << 10;
 
 pub struct Decoder<R> {
     source: R,
@@ -18,22 +21,25 @@ pub struct Decoder<R> {
     /// A chunk's last CR is held back, because its LF may open the next.
     holds_cr: bool,
     first_replacement: Option<usize>,
+    /// Until the first chunk has passed.
+    refuses_binary: bool,
     is_done: bool,
 }
 
 impl<R: Read> Decoder<R> {
-    pub fn new(source: R, encoding: &'static Encoding, max_bytes: u64) -> Self {
-        Self {
+    pub fn new(source: R, options: &Options<'_>, length: Option<usize>) -> Result<Self, IngestError> {
+        Ok(Self {
             source,
-            decoder: encoding.new_decoder(),
-            raw: Vec::with_capacity(CHUNK_BYTES),
-            max_bytes,
+            decoder: options.encoding()?.new_decoder(),
+            raw: Vec::with_capacity(length.map_or(CHUNK_BYTES, |length| CHUNK_BYTES.min(length + 1))),
+            max_bytes: options.max_bytes,
             bytes_in: 0,
             bytes_out: 0,
             holds_cr: false,
             first_replacement: None,
+            refuses_binary: !matches!(options.format, Format::Text | Format::Binary),
             is_done: false,
-        }
+        })
     }
 
     /// The offset in the output of the first U+FFFD that stands for bad bytes.
@@ -45,6 +51,31 @@ impl<R: Read> Decoder<R> {
         self.decoder.encoding()
     }
 
+    fn decode(&mut self, mut raw: &[u8], chunk: &mut String, is_last: bool) {
+        loop {
+            chunk.reserve(raw.len() + 16);
+            // Stopping at a bad byte tells where it is, but is slow, so it is done only for the first.
+            if self.first_replacement.is_some() {
+                let (result, read, _) = self.decoder.decode_to_string(raw, chunk, is_last);
+                raw = &raw[read..];
+                match result {
+                    CoderResult::InputEmpty => return,
+                    CoderResult::OutputFull => continue,
+                }
+            }
+            let (result, read) = self.decoder.decode_to_string_without_replacement(raw, chunk, is_last);
+            raw = &raw[read..];
+            match result {
+                DecoderResult::InputEmpty => return,
+                DecoderResult::OutputFull => {}
+                DecoderResult::Malformed(..) => {
+                    self.first_replacement = Some(self.bytes_out + chunk.len() - chunk.matches("\r\n").count());
+                    chunk.push(char::REPLACEMENT_CHARACTER);
+                }
+            }
+        }
+    }
+
     fn next_chunk(&mut self) -> Result<String, IngestError> {
         self.raw.clear();
         self.bytes_in += self.source.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut self.raw)? as u64;
@@ -54,21 +85,16 @@ impl<R: Read> Decoder<R> {
         self.is_done = self.raw.len() < CHUNK_BYTES;
 
         let mut chunk = String::from(if self.holds_cr { "\r" } else { "" });
-        let mut unread = &self.raw[..];
-        loop {
-            chunk.reserve(unread.len() + 16);
-            let (result, read) = self.decoder.decode_to_string_without_replacement(unread, &mut chunk, self.is_done);
-            unread = &unread[read..];
-            match result {
-                DecoderResult::InputEmpty => break,
-                DecoderResult::OutputFull => {}
-                DecoderResult::Malformed(..) => {
-                    let offset = || self.bytes_out + chunk.len() - chunk.matches("\r\n").count();
-                    self.first_replacement.get_or_insert_with(offset);
-                    chunk.push(char::REPLACEMENT_CHARACTER);
-                }
-            }
+        let raw = std::mem::take(&mut self.raw);
+        // The start is judged first, so that the rest of a binary file is never decoded.
+        let (start, rest) = raw.split_at(if self.refuses_binary { raw.len().min(JUDGED_BYTES) } else { 0 });
+        chunk.reserve(raw.len() + 16);
+        if std::mem::take(&mut self.refuses_binary) {
+            self.decode(start, &mut chunk, false);
+            refuse_binary(&chunk)?;
         }
+        self.decode(rest, &mut chunk, self.is_done);
+        self.raw = raw;
 
         self.holds_cr = !self.is_done && chunk.ends_with('\r');
         chunk.truncate(chunk.len() - usize::from(self.holds_cr));
@@ -96,4 +122,16 @@ fn without_crlf(chunk: String) -> String {
         start = cr + 1;
     }
     if start == 0 { chunk } else { kept + &chunk[start..] }
+}
+
+fn refuse_binary(start: &str) -> Result<(), IngestError> {
+    if start.starts_with("%PDF-") {
+        return Err(IngestError::NotText("a PDF"));
+    }
+    if memchr::memchr(0, start.as_bytes()).is_some() {
+        return Err(IngestError::NotText(
+            "a binary file (it holds NUL bytes; for UTF-16 without a byte order mark, pass encoding=\"utf-16le\")",
+        ));
+    }
+    Ok(())
 }

@@ -1,6 +1,7 @@
 //! From the bytes of a file or a stream to a `Text`.
 
 mod decode;
+pub mod folder;
 
 use std::io::{self, Read};
 use std::path::Path;
@@ -57,10 +58,7 @@ pub fn read(
     if options.expected_bytes.is_some_and(|bytes| bytes > options.max_bytes) {
         return Err(IngestError::TooLarge(options.max_bytes));
     }
-    let label = options.encoding.unwrap_or("utf-8");
-    let encoding = Encoding::for_label_no_replacement(label.as_bytes());
-    let encoding = encoding.ok_or_else(|| IngestError::UnknownEncoding(label.to_owned()))?;
-    let mut decoder = Decoder::new(source, encoding, options.max_bytes);
+    let mut decoder = Decoder::new(source, options, None)?;
     let mut builder = store.builder();
 
     // One thread reads and decodes while this one indexes and writes.
@@ -72,9 +70,6 @@ pub fn read(
         })?;
         for chunk in decoded {
             let chunk: String = chunk?;
-            if builder.len() == 0 && !matches!(options.format, Format::Text | Format::Binary) {
-                refuse_binary(&chunk)?;
-            }
             if task.is_cancelled() {
                 return Err(IngestError::Cancelled);
             }
@@ -85,23 +80,49 @@ pub fn read(
     })?;
 
     let mut text = builder.finish()?;
-    if text.line_start(1) == text.len() && !text.as_str().ends_with('\n') && text.as_str().contains('\r') {
+    if ends_lines_in_cr(&text) {
         text = store.join(text.as_str().split('\r').flat_map(|line| ["\n", line]).skip(1))?;
     }
-    let replaced = decoder.first_replacement().map(|byte| (text.line_at(byte), decoder.encoding().name()));
-    Ok(Ingested { text, replaced })
+    Ok(Ingested::new(text, &decoder))
 }
 
-fn refuse_binary(start: &str) -> Result<(), IngestError> {
-    if start.starts_with("%PDF-") {
-        return Err(IngestError::NotText("a PDF"));
+/// `read`, on this thread alone and into memory, for one of many small files.
+fn read_small(source: impl Read, length: usize, options: &Options<'_>) -> Result<Ingested, IngestError> {
+    let mut decoder = Decoder::new(source, options, Some(length))?;
+    let first = decoder.next().transpose()?.unwrap_or_default();
+    let mut text = Text::new(decoder.by_ref().try_fold(first, |content, chunk| chunk.map(|chunk| content + &chunk))?);
+    if ends_lines_in_cr(&text) {
+        text = Text::new(text.as_str().replace('\r', "\n"));
     }
-    if start.bytes().take(8192).any(|byte| byte == 0) {
-        return Err(IngestError::NotText(
-            "a binary file (it holds NUL bytes; for UTF-16 without a byte order mark, pass encoding=\"utf-16le\")",
-        ));
+    Ok(Ingested::new(text, &decoder))
+}
+
+fn ends_lines_in_cr(text: &Text) -> bool {
+    text.line_count() == 1 && !text.as_str().ends_with('\n') && text.as_str().contains('\r')
+}
+
+impl Options<'_> {
+    fn encoding(&self) -> Result<&'static Encoding, IngestError> {
+        let Some(label) = self.encoding else { return Ok(encoding_rs::UTF_8) };
+        Encoding::for_label_no_replacement(label.as_bytes())
+            .ok_or_else(|| IngestError::UnknownEncoding(label.to_owned()))
     }
-    Ok(())
+}
+
+impl Ingested {
+    fn new(text: Text, decoder: &Decoder<impl Read>) -> Self {
+        Self { replaced: decoder.first_replacement().map(|byte| (text.line_at(byte), decoder.encoding().name())), text }
+    }
+
+    /// What to say if bytes were replaced, in a text whose first line is `base`.
+    pub fn notice(&self, base: usize) -> Option<String> {
+        let (line, encoding) = self.replaced?;
+        Some(format!(
+            "Bytes that are not valid {encoding} were replaced by \u{fffd}, first on line {}. If the file is in \
+             another encoding, give that as encoding, such as windows-1252.",
+            line + base
+        ))
+    }
 }
 
 /// The format that a file's name suggests.

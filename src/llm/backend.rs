@@ -17,6 +17,16 @@ pub trait Backend: Send + Sync {
     /// Where the data goes, model included, in words for the user. It is part of the cache key.
     fn destination(&self, model: Option<&str>) -> Result<String, Refusal>;
 
+    /// What else decides the answer, for the cache key. It may hold secrets.
+    fn fingerprint(&self, _model: Option<&str>) -> String {
+        String::new()
+    }
+
+    /// Credentials that it holds besides those in the environment.
+    fn credentials(&self, _model: Option<&str>) -> Vec<String> {
+        Vec::new()
+    }
+
     /// The longest message, in bytes, that arrives whole.
     fn max_message_bytes(&self) -> usize {
         64 << 20
@@ -88,7 +98,7 @@ pub enum FaultKind {
     Passing(Option<Duration>),
     /// The same, and all calls should slow down.
     Throttled(Option<Duration>),
-    /// The backend has corrected its request, and can send it again at once.
+    /// The request was refused for its form, which the backend has now corrected. It is not a call.
     Corrected,
 }
 

@@ -35,7 +35,11 @@ impl Schema {
     fn accept<'a>(&self, answer: &'a str) -> Result<&'a str, String> {
         let parsed = serde_json::from_str::<Value>(answer).map(|value| (answer, value)).or_else(|error| {
             // With two fences, there is no telling which holds the answer.
-            let [_, fenced, _] = answer.split("```").collect::<Vec<_>>()[..] else { return Err(error) };
+            let [_, fenced, after] = answer.split("```").collect::<Vec<_>>()[..] else { return Err(error) };
+            // Nor if more data follows the fence.
+            if after.contains(|c: char| c.is_ascii_digit() || "{[".contains(c)) {
+                return Err(error);
+            }
             let json = fenced.strip_prefix("json").or(fenced.strip_prefix("JSON")).unwrap_or(fenced).trim();
             serde_json::from_str(json).map(|value| (json, value))
         });

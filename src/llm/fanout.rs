@@ -1,7 +1,7 @@
 //! A batch of prompts: all at the backend's pace, each with its own retries, results in order.
 
-use std::cell::Cell;
-use std::collections::HashSet;
+use std::cell::{Cell, RefCell};
+use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -41,7 +41,7 @@ pub struct Batch<'a> {
     pub report: &'a dyn Fn(String),
 }
 
-#[derive(Debug, serde::Serialize)]
+#[derive(Clone, Debug, serde::Serialize)]
 pub struct Failed {
     pub message: String,
     /// The model answered, but never in the form that was asked for.
@@ -74,9 +74,10 @@ impl Models {
             batch,
             reservation: self.budget.reserve(missing)?,
             pace: self.paces.lock().entry(kind.to_string()).or_insert_with(new_pace).clone(),
-            secrets: self.secrets.get_or_init(|| Secrets::of(&settings.env)),
+            secrets: Secrets::of(&settings.env, batch.backend.credentials(batch.model)),
             timeout: settings.timeout(kind),
             destination,
+            failures: RefCell::default(),
             finished: Cell::new(0),
             setup_failures: Cell::new(Some(0)),
         };
@@ -91,6 +92,7 @@ impl Models {
 impl Batch<'_> {
     fn keys(&self, destination: &str) -> Result<Vec<Key>, Refusal> {
         let [regex, schema] = self.checks.identity();
+        let fingerprint = self.backend.fingerprint(self.model);
         // Room for the system prompt, the separator and a retry's complaint.
         let limit = self.backend.max_message_bytes() - 4096;
         let key = |question: &Question<'_>| {
@@ -102,7 +104,7 @@ impl Batch<'_> {
                      Cut the slice with chunk_lines()."
                 )));
             }
-            Ok(Key::of(&[Some(destination), Some(question.prompt), question.slice, regex, schema]))
+            Ok(Key::of(&[Some(destination), Some(&fingerprint), Some(question.prompt), question.slice, regex, schema]))
         };
         self.questions.iter().map(key).collect()
     }
@@ -113,7 +115,9 @@ struct Run<'a> {
     batch: &'a Batch<'a>,
     reservation: Reservation<'a>,
     pace: Arc<Pace>,
-    secrets: &'a Secrets,
+    secrets: Secrets,
+    /// So that twins share a failure too.
+    failures: RefCell<HashMap<Key, Failed>>,
     timeout: Duration,
     destination: String,
     finished: Cell<usize>,
@@ -148,9 +152,16 @@ impl Run<'_> {
         let turn = if self.batch.use_cache { Some(cache.turn(key).await) } else { None };
         if let Some(answer) = turn.as_ref().and_then(|_| cache.get(key)) {
             self.batch.meter.update(|reading| reading.cached += 1);
+            self.setup_failures.set(None);
             return Ok(answer);
         }
-        let answer = self.checked(question).await?;
+        if let Some(failed) = turn.as_ref().and_then(|_| self.failures.borrow().get(&key).cloned()) {
+            return Err(failed);
+        }
+        let answer = self
+            .checked(question)
+            .await
+            .inspect_err(|failed| drop(self.failures.borrow_mut().insert(key, failed.clone())))?;
         cache.put(key, answer.clone());
         Ok(answer)
     }
@@ -234,7 +245,7 @@ impl Run<'_> {
         };
         let Completion { text, usage } = self.batch.backend.complete(prompt).await.inspect_err(|fault| {
             fault.usage.into_iter().for_each(|usage| charge(usage, false));
-            if fault.kind == FaultKind::Unsent {
+            if matches!(fault.kind, FaultKind::Unsent | FaultKind::Corrected) {
                 meter.update(|reading| reading.calls -= 1);
                 budget.refund();
             }

@@ -25,8 +25,8 @@ impl Meter {
         change(&mut self.0.lock());
     }
 
-    pub fn requests(&self) -> usize {
-        self.0.lock().requests
+    pub fn calls(&self) -> usize {
+        self.0.lock().calls
     }
 
     pub(super) fn charge(&self, usage: Usage, is_estimate: bool) {

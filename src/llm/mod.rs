@@ -18,7 +18,7 @@ mod runtime;
 mod secrets;
 
 use std::collections::{HashMap, HashSet};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
 pub use backend::Backend;
 use budget::{Budget, Limits};
@@ -29,7 +29,6 @@ pub use function::{Function, FunctionBackend};
 pub use meter::Meter;
 use pace::Pace;
 use parking_lot::Mutex;
-use secrets::Secrets;
 
 use crate::config::ModelSettings;
 use crate::config::values::Backend as Choice;
@@ -42,7 +41,6 @@ pub struct Refusal(pub String);
 pub struct Models {
     pub budget: Budget,
     cache: Cache,
-    secrets: OnceLock<Secrets>,
     /// Kept, for its open connections and for what it has learnt about the endpoint.
     api: Mutex<Option<Arc<api::Api>>>,
     paces: Mutex<HashMap<String, Arc<Pace>>>,
@@ -52,8 +50,8 @@ pub struct Models {
 
 impl Models {
     pub fn new(limits: Limits, how_to_raise: &'static str) -> Self {
-        let (cache, secrets, api, paces, announced) = Default::default();
-        Self { budget: Budget::new(limits, how_to_raise), cache, secrets, api, paces, announced }
+        let (cache, api, paces, announced) = Default::default();
+        Self { budget: Budget::new(limits, how_to_raise), cache, api, paces, announced }
     }
 
     /// The backend for `choice`. There is no falling over to another when it fails.

@@ -1,38 +1,44 @@
 //! Keeping keys out of everything that a model or a log can read.
 
-use crate::config::Env;
+use crate::config::{Env, is_secret_name};
 
-/// Whether a variable's name marks its value as a secret.
-pub fn is_secret_name(name: &str) -> bool {
-    let name = name.to_ascii_uppercase();
-    let words = ["KEY", "APIKEY", "TOKEN", "SECRET", "PASSWORD", "PASSWD", "CREDENTIAL", "CREDENTIALS"];
-    name.split('_').any(|word| words.contains(&word))
+pub struct Secrets {
+    /// Longest first.
+    all: Vec<String>,
+    /// The keys of model providers.
+    keys: Vec<String>,
 }
 
-/// The values of the secret variables, longest first.
-pub struct Secrets(Vec<String>);
-
 impl Secrets {
-    pub fn of(env: &Env) -> Self {
-        // Local servers take any word for a key, and these are the usual ones.
-        let is_placeholder = |value: &str| value.len() < 6 || ["ollama", "lm-studio"].contains(&value);
-        let values = env.variables().filter(|(name, _)| is_secret_name(name)).map(|(_, value)| value.trim());
-        let mut values: Vec<String> = values.filter(|value| !is_placeholder(value)).map(str::to_owned).collect();
-        values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-        Self(values)
+    /// The secret variables, and the credentials that a backend holds besides.
+    pub fn of(env: &Env, held: Vec<String>) -> Self {
+        let values = |is_wanted: fn(&str) -> bool| {
+            let named = env.variables().filter(|(name, _)| is_wanted(name)).map(|(_, value)| value.trim());
+            // Local servers take any word for a key, and these are the usual ones.
+            let is_placeholder = |value: &&str| value.len() < 6 || ["ollama", "lm-studio"].contains(value);
+            let values = named.chain(held.iter().map(String::as_str)).filter(|value| !is_placeholder(value));
+            let mut values: Vec<String> =
+                values.flat_map(|value| [value.to_owned(), value.replace('/', "\\/")]).collect();
+            values.sort_by_key(|value| std::cmp::Reverse(value.len()));
+            values
+        };
+        // Hiding a plain word or number would change ordinary answers.
+        let looks_like_a_key = |value: &String| {
+            value.len() >= 24 || (value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic))
+        };
+        let keys = values(|name| name.ends_with("API_KEY") || name.ends_with("AUTH_TOKEN"));
+        Self { all: values(is_secret_name), keys: keys.into_iter().filter(looks_like_a_key).collect() }
     }
 
     pub fn hide_in_error(&self, text: &str) -> String {
-        hide(text, self.0.iter())
+        hide(text, &self.all)
     }
 
-    /// A password that is a plain word stays, since hiding it would change ordinary answers.
     pub fn hide_in_answer(&self, text: &str) -> String {
-        let is_word = |value: &&String| value.len() < 16 && value.chars().all(char::is_alphabetic);
-        hide(text, self.0.iter().filter(|value| !is_word(value)))
+        hide(text, &self.keys)
     }
 }
 
-fn hide<'a>(text: &str, values: impl Iterator<Item = &'a String>) -> String {
-    values.fold(text.to_owned(), |text, value| text.replace(value, "[hidden]"))
+fn hide(text: &str, values: &[String]) -> String {
+    values.iter().fold(text.to_owned(), |text, value| text.replace(value, "[hidden]"))
 }

@@ -57,7 +57,7 @@ impl ServerHandler for Server {
         _: Option<PaginatedRequestParams>,
         _: RequestContext<RoleServer>,
     ) -> Result<ListToolsResult, ErrorData> {
-        Ok(ListToolsResult::with_all_items(tools::list(self.session.settings().tool_docs)))
+        Ok(ListToolsResult::with_all_items(tools::list(&self.session.settings())))
     }
 
     // Some clients ask for resources whatever the capabilities say, and take an error for a fault.

@@ -122,7 +122,9 @@ impl Param {
             Kind::List => {
                 return Ok(match serde_json::from_str(&text) {
                     // A quote such as `[404]` is one item, not a list of numbers.
-                    Ok(Value::Array(items)) if items.iter().all(|item| item.is_string() || item.is_object()) => {
+                    Ok(Value::Array(items))
+                        if items.is_empty() || items.iter().any(|item| item.is_string() || item.is_object()) =>
+                    {
                         items.into()
                     }
                     _ => vec![text.as_str()].into(),
@@ -212,6 +214,10 @@ impl Args {
 
     pub fn list(&self, name: &str) -> &[Value] {
         self.0.get(name).and_then(Value::as_array).map_or(&[], Vec::as_slice)
+    }
+
+    pub fn strings(&self, name: &str) -> Vec<String> {
+        self.list(name).iter().map(|item| item.as_str().map_or_else(|| item.to_string(), str::to_owned)).collect()
     }
 
     /// An argument that is parsed like the flag of the same meaning.

@@ -40,6 +40,14 @@ impl Reply {
         Self { is_error: true, ..reply }
     }
 
+    /// The characters of the body.
+    pub fn length(&self) -> usize {
+        match &self.body {
+            Body::Text(text) => text.char_count(),
+            Body::Json(object) => object.to_string().chars().count(),
+        }
+    }
+
     pub fn with_notices(mut self, notices: Vec<String>) -> Self {
         self.notices.extend(notices);
         self

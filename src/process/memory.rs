@@ -50,3 +50,8 @@ pub fn private_bytes(pid: super::Pid) -> Option<u64> {
     let mut pages = pages.split(' ').skip(1).filter_map(|count| count.parse::<u64>().ok());
     Some(pages.next()?.saturating_sub(pages.next()?) * rustix::param::page_size() as u64)
 }
+
+/// When the machine runs out of memory, a worker is the process that can be replaced.
+pub fn offer_to_kernel(pid: super::Pid) {
+    let _ = std::fs::write(format!("/proc/{}/oom_score_adj", pid.as_raw_nonzero()), "1000");
+}

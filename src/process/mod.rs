@@ -7,17 +7,20 @@ mod channel;
 mod group;
 pub mod keeper;
 pub mod memory;
+pub mod minder;
 pub mod program;
 
 pub use channel::{Channel, Frame};
 pub use group::{Group, Pid, Signal};
+
+const MAX_DESCRIPTORS: u64 = 10_240;
 
 /// Each context that has run a cell holds three descriptors, and the usual soft limit is low.
 pub fn raise_descriptor_limit() {
     use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 
     let limit = getrlimit(Resource::Nofile);
-    let wanted = limit.maximum.unwrap_or(u64::MAX).min(10_240);
+    let wanted = limit.maximum.unwrap_or(u64::MAX).min(MAX_DESCRIPTORS);
     if limit.current.is_some_and(|current| current < wanted) {
         let _ = setrlimit(Resource::Nofile, Rlimit { current: Some(wanted), ..limit });
     }

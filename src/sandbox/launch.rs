@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 use super::protocol::{self, Attachment, Event, Request};
 use crate::config::values::CheckpointMode;
 use crate::config::{HostPython, Settings};
-use crate::confine::{Policy, Protection};
-use crate::process::{Channel, Group, Pid, Signal};
+use crate::confine::{CommandPolicy, Grants, Policy, Protection};
+use crate::process::{Channel, Group, Pid, Signal, memory};
 use crate::text::{Store, Text};
 
 /// Generous, because a loaded machine or a cold disk is no reason to fail.
@@ -23,9 +23,11 @@ pub struct StartError(String);
 
 /// What all the workers of one server have in common.
 pub struct Launcher {
-    python: HostPython,
+    pub python: HostPython,
     private: Vec<std::path::PathBuf>,
     policy: OnceLock<Policy>,
+    /// Set once the model may have changed files, which can include Aleph's own.
+    boot_policy: OnceLock<CommandPolicy>,
     protection: OnceLock<Protection>,
     pub store: Store,
     pub max_memory: u64,
@@ -52,6 +54,7 @@ impl Launcher {
             python,
             private: settings.folders.home.iter().chain([&settings.root.path]).cloned().collect(),
             policy: OnceLock::new(),
+            boot_policy: OnceLock::new(),
             protection: OnceLock::new(),
             store,
             max_memory: settings.max_memory,
@@ -73,12 +76,35 @@ impl Launcher {
         })
     }
 
+    /// Call it before the model first writes. If Aleph is installed inside the workspace, the model
+    /// could rewrite the code that confines a worker, so from now on workers start confined.
+    pub fn distrust_installation(&self) {
+        self.boot_policy.get_or_init(|| {
+            let executable = &self.python.executable;
+            let venv = executable.parent().map(|bin| bin.with_file_name("pyvenv.cfg"));
+            let startup = [executable.clone(), "/proc".into()]
+                .into_iter()
+                .chain(venv)
+                .filter_map(|path| path.canonicalize().ok());
+            let grants = Grants {
+                readable: startup.chain(self.policy().readable.clone()).collect(),
+                writable: vec!["/dev/null".into()],
+            };
+            CommandPolicy { files: Some(grants), deny_network: true }
+        });
+    }
+
     pub fn start(&self) -> Result<Crew, StartError> {
         let mut command = Command::new(&self.python.executable);
         // Without -S, a .pth file would run before the worker confines itself.
         command.args(["-I", "-S", "-B", "-X", "utf8"]).arg(self.python.package.join("_worker/boot.py"));
         command.current_dir("/").env_clear();
         command.envs([("OPENBLAS_NUM_THREADS", "1"), ("ARROW_DEFAULT_MEMORY_POOL", "system")]);
+        if let Some(Err(error)) = self.boot_policy.get().map(|policy| policy.enforce(&mut command))
+            && error.kind() != io::ErrorKind::Unsupported
+        {
+            return Err(StartError(error.to_string()));
+        }
         let (mut group, mut channel) = Group::spawn(command)
             .map_err(|error| StartError(format!("cannot run '{}': {error}", self.python.executable.display())))?;
 
@@ -88,6 +114,7 @@ impl Launcher {
         match ready {
             Ok((pid, Some(protection))) => {
                 self.protection.get_or_init(|| protection);
+                memory::offer_to_kernel(pid);
                 group.stop_listening_to_stderr();
                 Ok(Crew { group, worker: Worker { channel, pid, bound: Weak::new() } })
             }

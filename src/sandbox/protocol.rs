@@ -14,6 +14,7 @@ use serde_json::Value;
 use crate::confine::{Policy, Protection};
 use crate::process::{Channel, Frame};
 use crate::text::Text;
+use crate::text::search::Query;
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -75,8 +76,7 @@ pub enum Action {
     Search {
         pattern: String,
         flags: u32,
-        first: usize,
-        end: usize,
+        query: Query,
     },
 }
 
@@ -134,6 +134,7 @@ pub enum Call {
     /// The snippet is the argument.
     Cite {
         line_range: Option<(i64, i64)>,
+        path: Option<String>,
         note: Option<String>,
     },
     /// The context as it was loaded, before any cell changed it.
@@ -215,7 +216,8 @@ mod tag {
 pub fn send_request(channel: &Channel, request: &Request<'_>, attachment: &Attachment) -> io::Result<()> {
     let send = |tag: u8, body: &[u8], descriptor| {
         let mut header = vec![tag];
-        serde_json::to_writer(&mut header, request)?;
+        let sections = if let Attachment::Text(text) = attachment { text.sections() } else { &[] };
+        serde_json::to_writer(&mut header, &(request, sections))?;
         channel.send(&header, body, descriptor)
     };
     match attachment {
@@ -232,17 +234,17 @@ pub fn send_request(channel: &Channel, request: &Request<'_>, attachment: &Attac
 pub fn receive_request(channel: &mut Channel) -> io::Result<(Value, Attachment)> {
     let Frame { header, body } = channel.receive()?;
     let (&tag, request) = header.split_first().ok_or(io::ErrorKind::InvalidData)?;
+    let (request, sections) = serde_json::from_slice(request)?;
+    let text = |text: Text| Attachment::Text(Arc::new(text.with_sections(sections)));
     let attachment = match tag {
         tag::BYTES => Attachment::Bytes(body),
         tag::SOCKET => Attachment::Socket(channel.take_descriptor()?),
-        tag::TEXT => Attachment::Text(Arc::new(Text::new(String::from_utf8(body).map_err(io::Error::other)?))),
-        tag::MAPPED_TEXT => {
-            // SAFETY: the server sent what `Text::shared` gave it.
-            Attachment::Text(Arc::new(unsafe { Text::from_shared(channel.take_descriptor()?.into(), &body) }?))
-        }
+        tag::TEXT => text(Text::new(String::from_utf8(body).map_err(io::Error::other)?)),
+        // SAFETY: the server sent what `Text::shared` gave it.
+        tag::MAPPED_TEXT => text(unsafe { Text::from_shared(channel.take_descriptor()?.into(), &body) }?),
         _ => Attachment::None,
     };
-    Ok((serde_json::from_slice(request)?, attachment))
+    Ok((request, attachment))
 }
 
 pub fn send_event(channel: &Channel, event: &Event) -> io::Result<()> {

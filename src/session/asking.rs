@@ -104,8 +104,8 @@ impl Session {
     fn has_match(&self, regex: &str, answer: &str, task: &Task) -> Result<bool, Error> {
         let text = Arc::new(Text::new(answer.to_owned()));
         let mut referee = NoPython { task, deadline: Instant::now() + self.settings().timeout };
-        let found = search::interruptible(&text, regex, Flags::MULTILINE).and_then(|pattern| {
-            scan::whole(&text, &pattern, Want::First, &mut referee, |batches| {
+        let found = search::Bounded::new(regex, Flags::MULTILINE).and_then(|bounded| {
+            scan::whole(&text, bounded.on(&text)?, Want::First, &mut referee, |batches| {
                 batches
                     .map(|batch| batch.map(|batch| !batch.spans.is_empty()))
                     .find(|found| !matches!(found, Ok(false)))

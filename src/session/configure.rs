@@ -39,6 +39,7 @@ impl Session {
             next.root = Root { path, source: RootSource::Configure };
         }
         next.timeout = changes.timeout.unwrap_or(next.timeout);
+        next.commands.timeout = changes.command_timeout.or(next.commands.timeout);
         next.tool_docs = changes.tool_docs.unwrap_or(next.tool_docs);
 
         next.models.backend = changes.sub_query_backend.unwrap_or(next.models.backend);
@@ -46,7 +47,7 @@ impl Session {
         next.models.share_session = changes.sub_query_share_session.unwrap_or(next.models.share_session);
 
         let reserved = &mut next.reserved;
-        reserved.command_timeout = changes.command_timeout.or(reserved.command_timeout);
+
         reserved.recipe_concurrency = changes.recipe_concurrency.or(reserved.recipe_concurrency);
         reserved.output_feedback = changes.output_feedback.unwrap_or(reserved.output_feedback);
 

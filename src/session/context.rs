@@ -1,14 +1,12 @@
 //! One context: its current text, where that came from, its evidence and its sandbox.
 
-use std::fs::Metadata;
-use std::os::unix::fs::MetadataExt;
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
 use super::evidence::Evidence;
+use super::source::Source;
 use crate::config::values::Format;
 use crate::sandbox::Sandbox;
 use crate::text::Text;
@@ -48,36 +46,6 @@ pub enum Origin {
     Output,
 }
 
-pub struct Source {
-    pub path: PathBuf,
-    /// The path as the user knows it.
-    pub shown: String,
-    pub stamp: Stamp,
-}
-
-#[derive(PartialEq, Eq)]
-pub struct Stamp {
-    pub bytes: u64,
-    inode: u64,
-    modified: (i64, i64),
-}
-
-impl Stamp {
-    pub fn of(metadata: &Metadata) -> Self {
-        Self { bytes: metadata.len(), inode: metadata.ino(), modified: (metadata.mtime(), metadata.mtime_nsec()) }
-    }
-}
-
-impl Source {
-    /// How the file differs from what was loaded, if it does.
-    pub fn change(&self) -> Option<&'static str> {
-        match std::fs::metadata(&self.path) {
-            Ok(now) => (Stamp::of(&now) != self.stamp).then_some("has changed"),
-            Err(_) => Some("has vanished"),
-        }
-    }
-}
-
 impl Snapshot {
     pub fn plain(text: Arc<Text>, base: usize, origin: Origin) -> Self {
         Self { text, base, format: Format::Text, origin, source: None, loaded: None }
@@ -86,7 +54,9 @@ impl Snapshot {
     /// Whether `other` is this data loaded again, so that work on the one applies to the other.
     pub(super) fn is_reloaded_by(&self, other: &Self) -> bool {
         match (&self.source, &other.source) {
-            (Some(old), Some(new)) => old.path == new.path || old.stamp == new.stamp,
+            (Some(old), Some(new)) => {
+                old.path == new.path || old.stamp().is_some_and(|stamp| Some(stamp) == new.stamp())
+            }
             _ => self.text.as_str() == other.text.as_str(),
         }
     }

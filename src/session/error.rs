@@ -13,10 +13,8 @@ use crate::workspace::PathError;
 pub enum Error {
     #[error("No context loaded with ID '{id}'. {}", context_hint(.known))]
     UnknownContext { id: String, known: Vec<String> },
-    #[error("Actions are disabled. The user can start Aleph with --enable-actions, or load a file with --load PATH.")]
-    ActionsDisabled,
-    #[error("Confirmation required. Ask the user, then repeat the call with confirm=true.")]
-    Unconfirmed,
+    #[error(transparent)]
+    Action(#[from] crate::actions::ActionError),
     #[error(
         "The search exceeded the {:?}s timeout, and nothing was lost. Simplify the pattern: nested repeats \
          such as (a+)+ can take forever.",

@@ -44,6 +44,8 @@ pub struct Item {
     pub kind: Kind,
     /// The first and the last line, numbered as the context numbers them.
     pub lines: (usize, usize),
+    /// The file, in a folder.
+    pub path: Option<String>,
     pub snippet: String,
     pub pattern: Option<String>,
     pub note: Option<String>,
@@ -51,6 +53,7 @@ pub struct Item {
     pub is_repeated: bool,
     pub origin: Origin,
     text: Weak<Text>,
+    /// Within its file.
     bytes: Range<usize>,
 }
 
@@ -58,33 +61,38 @@ impl Item {
     pub fn at(kind: Kind, snapshot: &Snapshot, bytes: Range<usize>) -> Self {
         let text = &snapshot.text;
         let [first, last] = [bytes.start, bytes.end.saturating_sub(1).max(bytes.start)].map(|byte| text.line_at(byte));
+        let place = text.place(first);
+        let file_start = text.line_start(first - place.line);
         Self {
             kind,
-            lines: (first + snapshot.base, last + snapshot.base),
+            lines: (place.line + snapshot.base, place.line + last - first + snapshot.base),
+            path: place.path.map(str::to_owned),
             snippet: clipped(&text.as_str()[bytes.clone()], if kind.is_citation() { 500 } else { 200 }),
             pattern: None,
             note: None,
             is_repeated: false,
             origin: snapshot.origin,
             text: Arc::downgrade(text),
-            bytes,
+            bytes: bytes.start - file_start..bytes.end - file_start,
         }
     }
 
-    /// `line 7` or `lines 7-9`.
+    /// `line 7` or `lines 7-9`; in a folder, `path:7` or `path:7-9`.
     pub fn place(&self) -> String {
-        match self.lines {
-            (first, last) if first == last => format!("line {first}"),
-            (first, last) => format!("lines {first}-{last}"),
-        }
+        let (first, last) = self.lines;
+        let (noun, numbers) =
+            if first == last { ("line", first.to_string()) } else { ("lines", format!("{first}-{last}")) };
+        self.path.as_ref().map_or(format!("{noun} {numbers}"), |path| format!("{path}:{numbers}"))
     }
 
     /// Whether the snapshot has the same words in the same place, as a log that only grew does.
     pub fn holds_in(&self, snapshot: &Snapshot) -> bool {
+        let start = self.path.as_ref().map_or(Ok(0), |path| snapshot.text.section(path).map(|file| file.bytes.start));
+        let bytes = start.ok().map(|start| self.bytes.start + start..self.bytes.end + start);
         Weak::ptr_eq(&self.text, &Arc::downgrade(&snapshot.text))
-            || snapshot.text.as_str().get(self.bytes.clone()).is_some_and(|_| {
-                let now = Self::at(self.kind, snapshot, self.bytes.clone());
-                (now.lines, &now.snippet) == (self.lines, &self.snippet)
+            || bytes.filter(|bytes| snapshot.text.as_str().get(bytes.clone()).is_some()).is_some_and(|bytes| {
+                let now = Self::at(self.kind, snapshot, bytes);
+                (now.lines, &now.path, &now.snippet) == (self.lines, &self.path, &self.snippet)
             })
     }
 }
@@ -111,8 +119,9 @@ impl Evidence {
 
     /// Citing the same words in the same place again only brings the note up to date.
     pub(super) fn cite(&mut self, item: Item) -> Result<(), Error> {
-        let is_same =
-            |old: &&mut Item| old.kind.is_citation() && old.lines == item.lines && old.snippet == item.snippet;
+        let is_same = |old: &&mut Item| {
+            old.kind.is_citation() && (old.lines, &old.path) == (item.lines, &item.path) && old.snippet == item.snippet
+        };
         if let Some(old) = self.items.iter_mut().find(is_same) {
             *old = Item { note: item.note.or(old.note.take()), kind: old.kind, ..item };
         } else if self.citations == MAX_CITATIONS {
@@ -129,6 +138,7 @@ impl Evidence {
 pub struct Claim {
     pub snippet: String,
     pub lines: Option<(i64, i64)>,
+    pub path: Option<String>,
     pub note: Option<String>,
     pub context_id: Option<String>,
 }
@@ -156,17 +166,37 @@ impl Claim {
             is_repeated,
             ..Item::at(kind, snapshot, whole_words(text.as_str(), bytes.clone()))
         };
-        if let Some((first, last)) = self.lines {
-            let index = |line: i64| usize::try_from(line).unwrap_or(0).saturating_sub(snapshot.base);
-            let claimed = text.line_span(index(first)..index(last.saturating_add(1)));
-            if let [bytes] = &find(claimed, 1)?[..] {
+        let file = match self.path.as_deref().map(|path| text.section(path)).transpose() {
+            Ok(file) => file,
+            // In `finalize`, the file may be in another context.
+            Err(_) if kind == Kind::Manual => return Ok(Verdict::Absent),
+            Err(why) => return Err(Error::Refused(why)),
+        };
+        let scope = file.map_or(0..text.len(), |file| file.bytes.clone());
+        let Some((first, last)) = self.lines else {
+            return Ok(match (&find(scope, 2)?[..], file) {
+                ([bytes, later @ ..], _) => Verdict::Found(item(bytes, !later.is_empty())),
+                ([], None) => Verdict::Absent,
+                ([], Some(_)) => find(0..text.len(), 1)?
+                    .first()
+                    .map_or(Verdict::Absent, |bytes| Verdict::Elsewhere(item(bytes, false))),
+            });
+        };
+        // Without a path, the lines may be those of any file.
+        let whole = text.sections().is_empty().then(|| 0..text.line_count());
+        let files = text.sections().iter().filter(|other| file.is_none_or(|file| file.path == other.path));
+        for lines in files.map(|file| file.lines.clone()).chain(whole) {
+            let index = |line: i64| {
+                usize::try_from(line).unwrap_or(0).saturating_sub(snapshot.base).min(lines.len()) + lines.start
+            };
+            if let [bytes] = &find(text.line_span(index(first)..index(last.saturating_add(1))), 1)?[..] {
                 return Ok(Verdict::Found(item(bytes, false)));
             }
         }
-        Ok(match (&find(0..text.len(), 2)?[..], self.lines) {
-            ([], _) => Verdict::Absent,
-            ([bytes, later @ ..], None) => Verdict::Found(item(bytes, !later.is_empty())),
-            ([bytes, later @ ..], Some(_)) => Verdict::Elsewhere(item(bytes, !later.is_empty())),
+        let nearest = Some(find(scope, 2)?).filter(|found| !found.is_empty() || file.is_none());
+        Ok(match &nearest.map_or_else(|| find(0..text.len(), 2), Ok)?[..] {
+            [] => Verdict::Absent,
+            [bytes, later @ ..] => Verdict::Elsewhere(item(bytes, !later.is_empty())),
         })
     }
 
@@ -180,6 +210,7 @@ impl Claim {
                 item.lines.0,
                 item.lines.1,
             ),
+            (Some(item), None) => format!("The quote {quote:?} is not in that file. It is at {}.", item.place()),
             _ => format!("The quote {quote:?} is not in the context. Copy the words exactly, without line numbers."),
         }
     }

@@ -36,9 +36,9 @@ impl Host for CellHost<'_> {
         let value = |value: Value| (value, Attachment::None);
         let text = |text: Arc<Text>| (Value::Null, Attachment::Text(text));
         let answer = match call {
-            Call::Cite { line_range, note } => {
+            Call::Cite { line_range, note, path } => {
                 let snippet = prefix(argument.as_str(), 200_000).to_owned();
-                self.cite(&Claim { snippet, lines: line_range, note, context_id: None }, &snapshot, should_stop)
+                self.cite(&Claim { snippet, lines: line_range, path, note, context_id: None }, &snapshot, should_stop)
             }
             Call::GetLoaded => Ok(text(snapshot.loaded.map_or(snapshot.text, |old| old.text.clone()))),
             Call::GetContext { id } if id == self.context.id => Ok(text(snapshot.text)),
@@ -48,10 +48,10 @@ impl Host for CellHost<'_> {
             }),
             Call::PutContext { id } => self.put(&id, argument).map(|()| value(Value::Null)),
             Call::SubQuery { lengths, left_out, asking } => {
-                let requests = self.meter.requests();
+                let calls = self.meter.calls();
                 let answers = self.ask(&argument, &lengths, &asking, is_cancelled);
-                // A loop over cached answers waits for no model, and must still time out.
-                stop_clock.set(self.meter.requests() > requests);
+                // A loop over cached answers or a dead endpoint waits for no model, and must still time out.
+                stop_clock.set(self.meter.calls() > calls);
                 let skipped = || {
                     format!(
                         "limit left out {} of {} prompts.",
@@ -107,7 +107,7 @@ impl CellHost<'_> {
     ) -> Result<(Value, Attachment), Error> {
         match claim.check(Kind::Exec, snapshot, should_stop)? {
             Verdict::Found(item) => {
-                let lines = json!(item.lines);
+                let lines = json!([item.lines, item.path]);
                 self.context.evidence.lock().cite(item)?;
                 Ok((lines, Attachment::None))
             }

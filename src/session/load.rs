@@ -5,11 +5,14 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::context::{Origin, Snapshot, Source, Stamp};
+use super::context::{Origin, Snapshot};
+use super::source::{Kind, Source, Stamp};
 use super::{Error, Session, check_id};
-use crate::config::values::Format;
+use crate::config::Settings;
+use crate::config::values::{Format, WorkspaceMode};
 use crate::ingest::{self, IngestError};
 use crate::task::Task;
+use crate::text::Text;
 use crate::wording::listed;
 use crate::workspace::{self, PathError};
 
@@ -47,41 +50,46 @@ impl Session {
         self.install(options.id, Snapshot { format, ..Snapshot::plain(text, options.base, Origin::Loaded) }, Vec::new())
     }
 
-    /// Loads a path that the model named, so the action gates and the path guard apply.
-    pub fn load_file(
-        &self,
-        path: &Path,
-        confirmed: bool,
-        options: &LoadOptions<'_>,
-        task: &Task,
-    ) -> Result<Loaded, Error> {
-        let settings = self.settings();
-        if !settings.actions_enabled {
-            return Err(Error::ActionsDisabled);
-        }
-        if settings.require_confirmation && !confirmed {
-            return Err(Error::Unconfirmed);
-        }
-        let checked = workspace::check(&settings, path)?;
-        self.load_opened(checked.open()?, checked.named, options, task)
+    /// Stores text that a tool has produced.
+    pub fn load_made(&self, text: Arc<Text>, options: &LoadOptions<'_>) -> Result<Loaded, Error> {
+        self.install(options.id, Snapshot::plain(text, options.base, Origin::Loaded), Vec::new())
     }
 
-    /// Loads a path from the user's own command line. It may be a pipe.
+    /// Loads a file, a folder or a glob that the model named, through the path guard.
+    pub fn load_file(&self, path: &Path, options: &LoadOptions<'_>, task: &Task) -> Result<Loaded, Error> {
+        let settings = self.settings();
+        let checked = workspace::check(&settings, path)?;
+        match checked.names_many_files() {
+            true => self.load_tree(workspace::tree(&settings, path, None)?, checked.named, options, task),
+            false => self.load_opened(checked.open()?, checked.named, options, task),
+        }
+    }
+
+    /// Loads a path from the user's own command line. It may lie anywhere, and may be a pipe.
     pub fn load_users_file(&self, path: &Path, options: &LoadOptions<'_>, task: &Task) -> Result<Loaded, Error> {
         let path = std::path::absolute(path).map_err(|error| PathError::opening(path, error))?;
-        if path.is_dir() {
-            return Err(PathError::Folder(path).into());
+        let anywhere = Settings { workspace_mode: WorkspaceMode::Any, ..Settings::clone(&self.settings()) };
+        if workspace::check(&anywhere, &path)?.names_many_files() {
+            return self.load_tree(workspace::tree(&anywhere, &path, None)?, path, options, task);
         }
         self.load_opened(File::open(&path).map_err(|error| PathError::opening(&path, error))?, path, options, task)
     }
 
     fn load_opened(&self, file: File, path: PathBuf, options: &LoadOptions<'_>, task: &Task) -> Result<Loaded, Error> {
         let metadata = file.metadata().map_err(|error| PathError::opening(&path, error))?;
+        let source = metadata.is_file().then(|| Source {
+            kind: Kind::File(Stamp::of(&metadata)),
+            shown: self.shown(&path),
+            path,
+        });
+        self.load_stream(file, source, options, task)
+    }
+
+    /// A path as the user knows it: relative to the root, if it is under it.
+    pub(super) fn shown(&self, path: &Path) -> String {
         let root = &self.settings().root.path;
         let inside = path.strip_prefix(root).ok().or_else(|| path.strip_prefix(root.canonicalize().ok()?).ok());
-        let shown = inside.unwrap_or(&path).display().to_string();
-        let source = metadata.is_file().then(|| Source { stamp: Stamp::of(&metadata), path, shown });
-        self.load_stream(file, source, options, task)
+        Some(inside.unwrap_or(path).display().to_string()).filter(|shown| !shown.is_empty()).unwrap_or(".".into())
     }
 
     pub fn load_stdin(&self, options: &LoadOptions<'_>, task: &Task) -> Result<Loaded, Error> {
@@ -100,17 +108,11 @@ impl Session {
             encoding: options.encoding,
             format: options.format,
             max_bytes: self.settings().max_file_size,
-            expected_bytes: source.as_ref().map(|source| source.stamp.bytes),
+            expected_bytes: source.as_ref().and_then(Source::stamp).map(|stamp| stamp.bytes),
         };
         let ingested =
             ingest::read(stream, &reading, self.store(), task).map_err(|error| self.load_error(options, error))?;
-        let notices = ingested.replaced.map(|(line, encoding)| {
-            format!(
-                "Bytes that are not valid {encoding} were replaced by \u{fffd}, first on line {}. If the file is in \
-                 another encoding, load it again with that encoding, such as windows-1252.",
-                line + options.base
-            )
-        });
+        let notices = ingested.notice(options.base);
         let snapshot = Snapshot {
             format: options
                 .format_or(|| source.as_ref().map_or(Format::Text, |file| ingest::format_of_path(&file.path))),
@@ -120,13 +122,13 @@ impl Session {
         self.install(options.id, snapshot, notices.into_iter().collect())
     }
 
-    fn load_error(&self, options: &LoadOptions<'_>, error: IngestError) -> Error {
+    pub(super) fn load_error(&self, options: &LoadOptions<'_>, error: IngestError) -> Error {
         Error::Load { error, kept: self.context(options.id).is_ok() }
     }
 
     /// The same data again keeps the context's work. Other data starts afresh, since old variables
     /// and citations would silently describe text that is gone.
-    fn install(&self, id: &str, snapshot: Snapshot, mut notices: Vec<String>) -> Result<Loaded, Error> {
+    pub(super) fn install(&self, id: &str, snapshot: Snapshot, mut notices: Vec<String>) -> Result<Loaded, Error> {
         let Ok(existing) = self.context(id) else {
             self.insert(id, snapshot.clone())?;
             return Ok(Loaded { snapshot, notices });

@@ -9,9 +9,11 @@ mod configure;
 mod context;
 mod error;
 pub mod evidence;
+mod folders;
 mod host;
 mod load;
 mod query;
+mod source;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
@@ -21,11 +23,13 @@ pub use cells::Cell;
 pub use configure::Changes;
 pub use context::{Context, Origin, Snapshot};
 pub use error::Error;
+pub use folders::FileMatches;
 use indexmap::IndexMap;
 pub use load::{LoadOptions, Loaded};
 use parking_lot::Mutex;
 pub use query::{Search, Unit};
 
+use crate::actions::{self, Need};
 use crate::config::{HostPython, Settings};
 use crate::confine::Protection;
 use crate::sandbox::{Jobs, Launcher, Sandbox};
@@ -65,6 +69,28 @@ impl Session {
 
     pub fn store(&self) -> &Store {
         &self.launcher.store
+    }
+
+    /// The gates that every action passes first.
+    pub fn permit(&self, need: Need, is_confirmed: bool) -> Result<(), Error> {
+        actions::permit(&self.settings(), need, is_confirmed)?;
+        if need != Need::Reading {
+            self.launcher.distrust_installation();
+        }
+        Ok(())
+    }
+
+    pub fn python(&self) -> &HostPython {
+        &self.launcher.python
+    }
+
+    /// One text after the other, each from a new line. If one is empty, nothing is copied.
+    pub fn joined(&self, first: &Arc<Text>, second: &Arc<Text>) -> Result<Arc<Text>, Error> {
+        if first.is_empty() || second.is_empty() {
+            return Ok(if first.is_empty() { second } else { first }.clone());
+        }
+        let line_end = if first.as_str().ends_with('\n') { "" } else { "\n" };
+        Ok(Arc::new(self.store().join([first.as_str(), line_end, second.as_str()])?))
     }
 
     pub fn protection(&self) -> Result<Protection, Error> {
@@ -120,7 +146,7 @@ impl Session {
     }
 }
 
-fn check_id(id: &str) -> Result<(), Error> {
+pub fn check_id(id: &str) -> Result<(), Error> {
     if id.trim().is_empty() || id.chars().count() > MAX_ID_CHARS || id.contains(char::is_control) {
         return Err(Error::Refused(format!("A context id is one line of 1 to {MAX_ID_CHARS} characters.")));
     }

@@ -13,7 +13,7 @@ use crate::sandbox::{Cause, Job};
 use crate::task::Task;
 use crate::text::pattern::{Flags, Pattern};
 use crate::text::scan::{Referee, Span};
-use crate::text::search::{self, Page};
+use crate::text::search::{self, Page, Query};
 use crate::text::{Text, lines, python_slice};
 use crate::wording::counted;
 
@@ -33,12 +33,57 @@ pub struct Search<'a> {
     pub ignore_case: bool,
     /// Which of the matching lines to return.
     pub ranks: Range<usize>,
+    /// In a folder, a glob for the files to search, as in `.gitignore`.
+    pub path: Option<&'a str>,
+}
+
+impl Search<'_> {
+    pub(super) fn compiled(&self) -> Result<(String, Flags), Error> {
+        if self.pattern.len() > MAX_PATTERN_BYTES {
+            return Err(Error::Refused("The pattern is over 1 MB. Use a set in exec_python instead.".into()));
+        }
+        let source = if self.is_literal { Pattern::escape(self.pattern) } else { self.pattern.to_owned() };
+        Ok((source, if self.ignore_case { Flags::IGNORECASE } else { Flags::default() }))
+    }
+}
+
+/// The bytes of the files that a glob names. A glob that names none is an error, not "no matches".
+fn files_matching(text: &Text, glob: &str) -> Result<Vec<Range<usize>>, Error> {
+    let (is_negated, glob) = glob.strip_prefix('!').map_or((false, glob), |glob| (true, glob));
+    let glob = glob.strip_prefix("./").unwrap_or(glob).trim_end_matches('/');
+    let anywhere = globset::GlobBuilder::new(&format!("**/{glob}"))
+        .literal_separator(true)
+        .build()
+        .map(|glob| glob.compile_matcher());
+    let is_named = |path: &str| {
+        path == glob
+            || anywhere
+                .as_ref()
+                .is_ok_and(|matcher| std::path::Path::new(path).ancestors().any(|part| matcher.is_match(part)))
+    };
+    let files: Vec<_> = text
+        .sections()
+        .iter()
+        .filter(|file| is_named(&file.path) != is_negated)
+        .map(|file| file.bytes.clone())
+        .collect();
+    if files.is_empty() { Ok(vec![text.section(glob).map_err(Error::Refused)?.bytes.clone()]) } else { Ok(files) }
 }
 
 impl Context {
-    /// The bytes from `start` to `end`. Lines come with their last LF.
-    pub fn peek(&self, unit: Unit, start: i64, end: Option<i64>, record: bool) -> Result<(Snapshot, Span), Error> {
-        let snapshot = self.visit();
+    /// The text or its file at `path`, and the bytes of it from `start` to `end`. Lines come with their last LF.
+    pub fn peek(
+        &self,
+        unit: Unit,
+        (start, end): (i64, Option<i64>),
+        path: Option<&str>,
+        record: bool,
+    ) -> Result<(Snapshot, Span), Error> {
+        let whole = self.visit();
+        let mut snapshot = whole.clone();
+        if unit == Unit::Lines || path.is_some() {
+            snapshot.text = whole.text.file(path).map_err(Error::Refused)?;
+        }
         let text = &snapshot.text;
         let (range, length, noun) = match unit {
             Unit::Chars => (python_slice(start, end, text.char_count()), text.char_count(), "character"),
@@ -47,14 +92,18 @@ impl Context {
         if range.is_empty() && length > 0 {
             let end = end.map_or(String::new(), |end| format!(", end={end}"));
             let size = counted(length, noun);
-            return Err(Error::Refused(format!("start={start}{end} selects nothing: '{}' has {size}.", self.id)));
+            return Err(Error::Refused(format!(
+                "start={start}{end} selects nothing: '{}' has {size}.",
+                path.unwrap_or(&self.id)
+            )));
         }
         let bytes = match unit {
             Unit::Chars => text.char_span(range),
             Unit::Lines => text.line_start(range.start)..text.line_start(range.end),
         };
         if record {
-            self.evidence.lock().note(Item::at(Kind::Peek, &snapshot, bytes.clone()));
+            let offset = path.and_then(|path| whole.text.section(path).ok()).map_or(0, |file| file.bytes.start);
+            self.evidence.lock().note(Item::at(Kind::Peek, &whole, bytes.start + offset..bytes.end + offset));
         }
         Ok((snapshot, bytes))
     }
@@ -62,31 +111,35 @@ impl Context {
 
 impl Session {
     pub fn search(&self, context: &Context, search: &Search<'_>, task: &Task) -> Result<(Snapshot, Page), Error> {
-        if search.pattern.len() > MAX_PATTERN_BYTES {
-            return Err(Error::Refused("The pattern is over 1 MB. Use a set in exec_python instead.".into()));
-        }
         let snapshot = context.visit();
-        let source = if search.is_literal { Pattern::escape(search.pattern) } else { search.pattern.to_owned() };
-        let flags = if search.ignore_case { Flags::IGNORECASE } else { Flags::default() };
         let mut referee = NoPython { task, deadline: Instant::now() + self.settings().timeout };
-        let attempt = search::interruptible(&snapshot.text, &source, flags)
-            .ok_or(Stop::NeedsPython)
-            .and_then(|pattern| search::page(&snapshot.text, &pattern, search.ranks.clone(), &mut referee));
-        let mut page = match attempt {
+        let within = search.path.map(|glob| files_matching(&snapshot.text, glob)).transpose()?;
+        let query = Query { ranks: search.ranks.clone(), within, wants_columns: false };
+        let page = self.page(&snapshot.text, search, query, &mut referee)?;
+        Ok((snapshot, page))
+    }
+
+    /// Searches here if it can, and otherwise in a worker.
+    pub(super) fn page(
+        &self,
+        text: &Arc<Text>,
+        search: &Search<'_>,
+        query: Query,
+        referee: &mut NoPython<'_>,
+    ) -> Result<Page, Error> {
+        let (pattern, flags) = search.compiled()?;
+        let bounded = search::Bounded::new(&pattern, flags);
+        let here = bounded.as_ref().and_then(|bounded| bounded.on(text)).ok_or(Stop::NeedsPython);
+        let mut page = match here.and_then(|pattern| search::page(text, pattern, &query, referee)) {
             Ok(page) => page,
             Err(Stop::TimedOut) => return Err(Error::SearchTimedOut(self.settings().timeout)),
             Err(Stop::Cancelled) => return Err(Error::Cancelled),
             Err(Stop::NeedsPython) => {
-                let Range { start: first, end } = search.ranks;
-                self.in_worker(
-                    Action::Search { pattern: source, flags: flags.0, first, end },
-                    snapshot.text.clone(),
-                    &referee,
-                )?
+                self.in_worker(Action::Search { pattern, flags: flags.0, query }, text.clone(), referee)?
             }
         };
-        page.hits.retain(|hit| hit.line < snapshot.text.line_count());
-        Ok((snapshot, page))
+        page.hits.retain(|hit| hit.line < text.line_count());
+        Ok(page)
     }
 
     /// Runs a search that needs `re` in a job worker, in the time that the referee has left.

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use super::index::Index;
-use super::{Storage, Text};
+use super::{Section, Storage, Text};
 
 /// A smaller text stays on the heap, where it holds no descriptor.
 const LARGE_BYTES: usize = if cfg!(test) { 64 } else { 2 << 20 };
@@ -20,6 +20,7 @@ pub struct Builder {
     store: Store,
     index: Index,
     sink: Sink,
+    sections: Vec<Section>,
 }
 
 enum Sink {
@@ -29,7 +30,12 @@ enum Sink {
 
 impl Store {
     pub fn builder(&self) -> Builder {
-        Builder { store: self.clone(), index: Index::default(), sink: Sink::Memory(String::new()) }
+        Builder {
+            store: self.clone(),
+            index: Index::default(),
+            sink: Sink::Memory(String::new()),
+            sections: Vec::new(),
+        }
     }
 
     pub fn join<'a>(&self, parts: impl IntoIterator<Item = &'a str>) -> io::Result<Text> {
@@ -82,13 +88,27 @@ impl Builder {
         Ok(())
     }
 
+    /// Adds one file of a folder.
+    pub fn push_file(&mut self, path: String, content: &str) -> io::Result<()> {
+        let start = self.index.end();
+        self.push(content)?;
+        if !content.is_empty() && !content.ends_with('\n') {
+            self.push("\n")?;
+        }
+        let lines = start.newlines..self.index.end().newlines;
+        self.sections.push(Section { path, bytes: start.bytes..start.bytes + content.len(), lines });
+        Ok(())
+    }
+
     pub fn finish(self) -> io::Result<Text> {
         match self.sink {
-            Sink::Memory(held) => Ok(Text { storage: Storage::Memory(Box::new(held)), index: self.index }),
+            Sink::Memory(held) => {
+                Ok(Text { storage: Storage::Memory(Box::new(held)), index: self.index, sections: self.sections })
+            }
             Sink::File { mut writer, reader, folder } => {
                 writer.flush().map_err(|error| storing(&folder, &error))?;
                 // SAFETY: only strings were written, the file has no name, and its writer ends here.
-                unsafe { Text::map(reader, self.index) }
+                Ok(unsafe { Text::map(reader, self.index) }?.with_sections(self.sections))
             }
         }
     }

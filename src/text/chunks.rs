@@ -1,25 +1,39 @@
-//! Cutting a text into chunks that split no line, and in a table no record.
+//! Cutting a text into chunks that split no line, in a table no record, and that mix no files.
 
 use std::ops::Range;
+use std::sync::Arc;
 
 use super::Text;
 use super::table::Table;
 
-/// Where the chunks lie. Each but the first is read with the header in front.
-pub struct Plan {
-    /// A table's row of column names; empty for other text.
+pub struct Chunk {
+    pub bytes: Range<usize>,
+    /// A table's row of column names, to be read first; empty if there is none to repeat.
     pub header: Range<usize>,
-    pub chunks: Vec<Range<usize>>,
 }
 
 /// Chunks of at most `max_chars`, header included. A line or record that is too long for any chunk
 /// gets one to itself.
-pub fn plan(text: &Text, max_chars: usize, is_table: bool) -> Plan {
+pub fn plan(text: &Arc<Text>, max_chars: usize, is_table: bool) -> Vec<Chunk> {
+    if text.sections().is_empty() {
+        return plan_file(text, max_chars, is_table);
+    }
+    let of_section = |section: &super::Section| {
+        let is_table = [".csv", ".tsv"].iter().any(|suffix| section.path.ends_with(suffix));
+        let start = section.bytes.start;
+        let shift = move |bytes: Range<usize>| bytes.start + start..bytes.end + start;
+        let chunks = plan_file(&text.part(section), max_chars, is_table).into_iter();
+        chunks.map(move |chunk| Chunk { bytes: shift(chunk.bytes), header: shift(chunk.header) })
+    };
+    text.sections().iter().flat_map(of_section).collect()
+}
+
+fn plan_file(text: &Text, max_chars: usize, is_table: bool) -> Vec<Chunk> {
     let bytes = text.as_str().as_bytes();
     let table = is_table.then(|| Table::new(bytes));
     let header = table.as_ref().map_or(0..0, Table::header);
     let header_chars = bytecount::num_chars(&bytes[header.clone()]);
-    let mut chunks: Vec<Range<usize>> = Vec::new();
+    let mut chunks = Vec::new();
     let (mut start, mut start_char) = (0, 0usize);
     while start < bytes.len() {
         let room = if start == 0 { max_chars } else { max_chars.saturating_sub(header_chars) };
@@ -34,10 +48,10 @@ pub fn plan(text: &Text, max_chars: usize, is_table: bool) -> Plan {
             last_lf.or_else(|| text.index.next_newline(bytes, limit)).map_or(bytes.len(), |lf| lf + 1)
         };
         start_char += bytecount::num_chars(&bytes[start..end]);
-        chunks.push(start..end);
+        chunks.push(Chunk { bytes: start..end, header: if start == 0 { 0..0 } else { header.clone() } });
         start = end;
     }
-    Plan { header, chunks }
+    chunks
 }
 
 #[cfg(test)]
@@ -50,8 +64,8 @@ mod tests {
     proptest! {
         #[test]
         fn chunks_cover_the_text_in_whole_lines(content in any_text(), max_chars in 1..60usize) {
-            let plan = plan(&Text::new(content.clone()), max_chars, false);
-            let chunks: Vec<&str> = plan.chunks.into_iter().map(|chunk| &content[chunk]).collect();
+            let plan = plan_file(&Text::new(content.clone()), max_chars, false);
+            let chunks: Vec<&str> = plan.into_iter().map(|chunk| &content[chunk.bytes]).collect();
             prop_assert_eq!(chunks.concat(), content.as_str());
             for (index, chunk) in chunks.iter().enumerate() {
                 prop_assert!(chunk.ends_with('\n') || index + 1 == chunks.len());

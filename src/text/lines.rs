@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use super::Text;
 use super::scan::lines_in;
+use super::sections::Place;
 use super::unicode::{is_space, is_word};
 
 fn each_line(piece: &str) -> impl Iterator<Item = &str> {
@@ -85,7 +86,10 @@ pub fn numbered(text: &Text, first: i64) -> String {
     let number = |line: usize| first.saturating_add_unsigned(line as u64);
     let width = number(text.line_count()).to_string().len();
     rewrite(text, |line, content, out| {
-        let _ = write!(out, "{:>width$}: {content}", number(line));
+        let _ = match text.place(line) {
+            Place { path: Some(path), line } => write!(out, "{path}:{}: {content}", number(line)),
+            Place { path: None, line } => write!(out, "{:>width$}: {content}", number(line)),
+        };
     })
 }
 
@@ -112,8 +116,8 @@ pub fn without_punctuation(text: &Text) -> String {
 /// These bytes as `grep -n` would print them, for a text whose first line is `base`.
 pub fn shown(text: &Text, bytes: Range<usize>, base: usize) -> String {
     let mut out = String::new();
-    for (number, line) in (text.line_at(bytes.start) + base..).zip(text.as_str()[bytes].split_terminator('\n')) {
-        let _ = writeln!(out, "{number}:{line}");
+    for (index, line) in (text.line_at(bytes.start)..).zip(text.as_str()[bytes].split_terminator('\n')) {
+        let _ = writeln!(out, "{}:{line}", text.place(index).label(base));
     }
     out.pop();
     out

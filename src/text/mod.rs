@@ -10,11 +10,12 @@ pub mod chunks;
 pub mod counts;
 mod index;
 pub mod lines;
-mod parallel;
+pub mod parallel;
 pub mod pattern;
 pub mod quote;
 pub mod scan;
 pub mod search;
+mod sections;
 mod table;
 pub mod unicode;
 pub mod words;
@@ -26,6 +27,7 @@ use std::ops::Range;
 pub use builder::{Builder, Store};
 use index::Index;
 use memmap2::Mmap;
+pub use sections::Section;
 
 /// The unit of parallel work: enough to hide the hand-over, and small enough to stay in cache.
 const PIECE_BYTES: usize = 4 * index::BLOCK_BYTES;
@@ -33,6 +35,7 @@ const PIECE_BYTES: usize = 4 * index::BLOCK_BYTES;
 pub struct Text {
     storage: Storage,
     index: Index,
+    sections: Vec<Section>,
 }
 
 enum Storage {
@@ -46,14 +49,14 @@ impl Text {
     pub fn new(content: impl AsRef<str> + Send + Sync + 'static) -> Self {
         let mut index = Index::default();
         index.extend(content.as_ref());
-        Self { storage: Storage::Memory(Box::new(content)), index }
+        Self { storage: Storage::Memory(Box::new(content)), index, sections: Vec::new() }
     }
 
     /// # Safety
     /// `file` must hold the UTF-8 that `index` describes, and must never change.
     unsafe fn map(file: File, index: Index) -> io::Result<Self> {
         // SAFETY: the caller promises that the file does not change.
-        Ok(Self { storage: Storage::Mapped(unsafe { Mmap::map(&file)? }, file), index })
+        Ok(Self { storage: Storage::Mapped(unsafe { Mmap::map(&file)? }, file), index, sections: Vec::new() })
     }
 
     pub fn is_mapped(&self) -> bool {

@@ -39,7 +39,9 @@ impl<'a> Quote<'a> {
             // Occurrences of the anchor can overlap, so each search resumes just one byte on.
             let next = |from: usize| finder.find(&content.as_bytes()[from..end]).map(|at| from + at);
             let anchors = std::iter::successors(next(start), |&at| next(at + 1));
-            anchors.filter_map(|at| self.around(content, at)).take(limit).collect::<Vec<_>>()
+            let is_in_one_file =
+                |span: &Range<usize>| text.is_within_one_file(&(span.start + bytes.start..span.end + bytes.start));
+            anchors.filter_map(|at| self.around(content, at)).filter(is_in_one_file).take(limit).collect::<Vec<_>>()
         };
         parallel::ordered(&starts, find_from, |batches| {
             let mut found = Vec::new();

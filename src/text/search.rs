@@ -21,22 +21,39 @@ pub struct Page {
 #[derive(Serialize, Deserialize)]
 pub struct Hit {
     pub line: usize,
-    /// In a long line, the bytes before its first match.
+    /// The bytes before the line's first match, if the line is long or columns were asked for.
     pub lead: usize,
 }
 
-/// Counts every matching line, and returns those whose rank is in `ranks`.
-pub fn page<R: Referee>(
-    text: &Text,
-    pattern: &Pattern,
-    ranks: Range<usize>,
-    referee: &mut R,
-) -> Result<Page, R::Error> {
+impl Hit {
+    /// Where in its `line` the match starts, in chars and from 1.
+    pub fn column(&self, line: &str) -> usize {
+        line[..line.floor_char_boundary(self.lead)].chars().count() + 1
+    }
+}
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Query {
+    /// Which of the matching lines to return.
+    pub ranks: Range<usize>,
+    /// Only lines that start in these bytes count. The ranges are in order.
+    pub within: Option<Vec<Range<usize>>>,
+    pub wants_columns: bool,
+}
+
+/// Counts every matching line, and returns those that the query asks for.
+pub fn page<R: Referee>(text: &Text, pattern: &Pattern, query: &Query, referee: &mut R) -> Result<Page, R::Error> {
+    let Query { ranks, within, wants_columns } = query;
     let mut total = 0;
     let mut kept = Vec::new();
     scan::by_line(text, pattern, Want::Lines, referee, |batches| {
         for batch in batches {
-            let lines = batch?.spans;
+            let mut lines = batch?.spans;
+            if let Some(within) = within {
+                let part_at = |byte: usize| within.get(within.partition_point(|part| part.end <= byte));
+                lines.retain(|line| part_at(line.start).is_some_and(|part| part.start <= line.start));
+            }
             let [skipped, taken] = [ranks.start, ranks.end].map(|rank| rank.saturating_sub(total).min(lines.len()));
             kept.extend_from_slice(&lines[skipped..taken]);
             total += lines.len();
@@ -44,23 +61,38 @@ pub fn page<R: Referee>(
         Ok(())
     })?;
     let hits = kept.into_iter().map(|line| {
-        let found =
-            if line.len() > SHORT_LINE { scan::first_in_line(text, pattern, line.clone(), referee)? } else { None };
+        let found = if *wants_columns || line.len() > SHORT_LINE {
+            scan::first_in_line(text, pattern, line.clone(), referee)?
+        } else {
+            None
+        };
         Ok(Hit { line: text.line_at(line.start), lead: found.map_or(0, |found| found.start - line.start) })
     });
     Ok(Page { total, hits: hits.collect::<Result<_, _>>()? })
 }
 
-/// The pattern, if a search with it can be stopped promptly. The regex crate cannot be interrupted
-/// within a piece, so a large pattern or a huge line has to run in a process that can be killed.
-pub fn interruptible(text: &Text, source: &str, flags: Flags) -> Option<Arc<Pattern>> {
+/// A pattern whose work for each byte has a bound. The regex crate cannot be interrupted within a
+/// piece, so a large pattern or a huge line has to run in a process that can be killed.
+pub struct Bounded {
+    pattern: Arc<Pattern>,
+    cost: usize,
+}
+
+impl Bounded {
     /// About half a second in the crate's slowest engine.
     const MAX_STEPS: usize = 60_000_000;
-    const MAX_COST_TO_COMPILE: usize = 2_000;
-    let pattern = (source.len() <= 2 * MAX_COST_TO_COMPILE).then(|| Pattern::cached(source, flags))?;
-    let longest = text.pieces().iter().map(Range::len).max().unwrap_or(0);
-    let cost = pattern.cost_per_byte()?;
-    (cost <= MAX_COST_TO_COMPILE && cost * longest <= MAX_STEPS).then_some(pattern)
+    const MAX_COST: usize = 2_000;
+
+    pub fn new(source: &str, flags: Flags) -> Option<Self> {
+        let pattern = (source.len() <= 2 * Self::MAX_COST).then(|| Pattern::cached(source, flags))?;
+        Some(Self { cost: pattern.cost_per_byte().filter(|&cost| cost <= Self::MAX_COST)?, pattern })
+    }
+
+    /// The pattern, if a search of this text can be stopped promptly.
+    pub fn on(&self, text: &Text) -> Option<&Pattern> {
+        let is_short = |bytes: usize| self.cost * bytes <= Self::MAX_STEPS;
+        (is_short(text.len()) || text.pieces().iter().map(Range::len).all(is_short)).then_some(&self.pattern)
+    }
 }
 
 #[cfg(test)]
@@ -100,7 +132,7 @@ mod tests {
             let text = Text::new(content.clone());
             for (source, matches) in cases {
                 let pattern = Pattern::cached(source, Flags::default());
-                let found = page(&text, &pattern, offset..offset + limit, &mut Plain(matches)).unwrap();
+                let found = page(&text, &pattern, &Query { ranks: offset..offset + limit, ..Query::default() }, &mut Plain(matches)).unwrap();
                 let lines = content.split_terminator('\n').enumerate();
                 let expected: Vec<usize> = lines.filter(|(_, line)| matches(line)).map(|(at, _)| at).collect();
                 prop_assert_eq!(found.total, expected.len(), "{}", source);

@@ -3,6 +3,10 @@
 //! A path is resolved, checked against the scope, and then opened *beneath* the folder that allowed
 //! it. So a symlink or a rename that comes after the check cannot lead outside.
 
+pub mod walk;
+pub mod watch;
+mod write;
+
 use std::fs::File;
 use std::io;
 use std::path::{Component, Path, PathBuf};
@@ -11,6 +15,7 @@ use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
 use crate::config::values::{WorkspaceMode, has_placeholder};
 use crate::config::{RootSource, Settings, repository_of};
+use crate::confine::open_folder;
 
 #[derive(Debug, thiserror::Error)]
 pub enum PathError {
@@ -36,6 +41,12 @@ pub enum PathError {
     Folder(PathBuf),
     #[error("'{0}' is a pipe, socket or device, not a file. Save its content to a file first.")]
     Special(PathBuf),
+    #[error("'{0}' is inside .git, where nothing is written. Use git itself, through run_command.")]
+    InGit(PathBuf),
+    #[error("Cannot write '{0}': {1}. The file is as it was.")]
+    Unwritable(PathBuf, io::Error),
+    #[error("Invalid glob: {0}.")]
+    Glob(String),
     #[error("Cannot open '{0}': {1}.")]
     Unreadable(PathBuf, io::Error),
 }
@@ -55,7 +66,33 @@ pub struct Checked {
     pub path: PathBuf,
     /// As it was named, made absolute. A symlink on it may lead elsewhere later.
     pub named: PathBuf,
-    scope: PathBuf,
+    /// The folder that allowed it: the root, a repository, or `/`.
+    pub scope: PathBuf,
+    /// The workspace root, with no symlinks.
+    root: PathBuf,
+}
+
+/// An open handle on the folder that allowed a path.
+struct Scope {
+    folder: Dir,
+    path: PathBuf,
+}
+
+impl Scope {
+    fn open(&self, path: &Path) -> io::Result<File> {
+        let beneath = Path::new(".").join(path.strip_prefix(&self.path).unwrap_or(path));
+        // Without O_NONBLOCK, opening a named pipe would wait for a writer.
+        Ok(self.folder.open_with(beneath, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK))?.into_std())
+    }
+}
+
+/// The files that `given` names: a file, a folder or a glob. `filter` is what `rg --glob` takes.
+pub fn tree(settings: &Settings, given: &Path, filter: Option<&str>) -> Result<walk::Tree, PathError> {
+    let named = check(settings, given)?;
+    match walk::split_glob(&named.named) {
+        Some((folder, glob)) => walk::Tree::new(check(settings, &folder)?, Some(&glob), filter),
+        None => walk::Tree::new(named, None, filter),
+    }
 }
 
 pub fn check(settings: &Settings, given: &Path) -> Result<Checked, PathError> {
@@ -72,19 +109,26 @@ pub fn check(settings: &Settings, given: &Path) -> Result<Checked, PathError> {
     if !path.starts_with(&scope) {
         return Err(PathError::Escapes { path: given.to_owned(), root: scope });
     }
-    Ok(Checked { path, named, scope })
+    Ok(Checked { path, named, scope, root: resolve(&settings.root.path) })
 }
 
 impl Checked {
+    fn open_scope(&self) -> Result<Scope, PathError> {
+        let folder = open_folder(&self.scope, false).map_err(|error| PathError::opening(&self.named, error))?;
+        Ok(Scope { folder: Dir::from_std_file(folder.into()), path: self.scope.clone() })
+    }
+
+    pub fn names_many_files(&self) -> bool {
+        self.path.is_dir() || walk::split_glob(&self.named).is_some()
+    }
+
     pub fn open(&self) -> Result<File, PathError> {
-        let beneath = Path::new(".").join(self.path.strip_prefix(&self.scope).unwrap_or(&self.path));
+        let scope = self.open_scope()?;
         let open = || {
             // As in a shell, `missing/../a` is not found.
             std::fs::symlink_metadata(&self.named)?;
-            let scope = Dir::open_ambient_dir(&self.scope, cap_std::ambient_authority())?;
-            // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-            let file = scope.open_with(beneath, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK))?;
-            Ok((file.metadata()?, file.into_std()))
+            let file = scope.open(&self.path)?;
+            Ok((file.metadata()?, file))
         };
         match open().map_err(|error| PathError::opening(&self.named, error))? {
             (kind, file) if kind.is_file() => Ok(file),
@@ -108,20 +152,27 @@ fn root(settings: &Settings) -> Result<PathBuf, PathError> {
     Ok(root)
 }
 
-/// Follows symlinks as far as the path exists, so a refusal does not tell what exists outside.
+/// Follows symlinks, dangling ones too, and takes the rest as it is written. So a refusal does not
+/// tell what exists outside.
 fn resolve(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| {
-        let mut resolved = PathBuf::new();
-        for part in path.components() {
-            if part == Component::ParentDir {
-                resolved.pop();
-            } else {
-                resolved.push(part);
-                resolved = resolved.canonicalize().unwrap_or(resolved);
-            }
+    path.canonicalize().unwrap_or_else(|_| resolve_in_steps(path, &mut 40))
+}
+
+fn resolve_in_steps(path: &Path, links_left: &mut usize) -> PathBuf {
+    let mut resolved = PathBuf::new();
+    for part in path.components() {
+        if part == Component::ParentDir {
+            resolved.pop();
+            continue;
         }
-        resolved
-    })
+        resolved.push(part);
+        if let (Ok(target), 1..) = (resolved.read_link(), *links_left) {
+            *links_left -= 1;
+            resolved.pop();
+            resolved = resolve_in_steps(&resolved.join(target), links_left);
+        }
+    }
+    resolved
 }
 
 #[cfg(test)]

@@ -135,7 +135,7 @@ def _compile(action: dict[str, Any], advice: str) -> re.Pattern[str]:
 def _search(text: Text, action: dict[str, Any]) -> str:
     import json
 
-    total, hits = text.page(_compile(action, " For plain text, pass literal=true."), action["first"], action["end"])
+    total, hits = text.page(_compile(action, " For plain text, pass literal=true."), action["query"])
     return json.dumps({"total": total, "hits": [{"line": line, "lead": lead} for line, lead in hits]})
 
 

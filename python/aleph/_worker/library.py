@@ -80,17 +80,22 @@ class Library:
             self._ask({"kind": "function", "name": name}, encode([arguments, keywords]), RuntimeError)[1]
         )
 
-    def cite(self, snippet: str, line_range: Any = None, note: str | None = None) -> helpers.Citation:
+    def cite(
+        self, snippet: str, line_range: Any = None, note: str | None = None, path: str | None = None
+    ) -> helpers.Citation:
         """Check that the quote is in the context, white space aside, and record its lines."""
         claim = helpers.cite(snippet, line_range, note)
         self._context.publish()
         call = {
             "kind": "cite",
+            "path": None if path is None else str(path),
             "line_range": claim["line_range"],
             "note": None if note is None else printable(str(note)),
         }
-        (first, last), _ = self._ask(call, as_text(snippet).string())
+        ((first, last), found_in), _ = self._ask(call, as_text(snippet).string())
         claim["line_range"] = (first, last)
+        if found_in is not None:
+            claim["path"] = found_in
         self._evidence.append(claim)
         return claim
 

@@ -121,6 +121,9 @@ class SubQueries:
 
         if not all(isinstance(prompt, str) for prompt in prompts):
             raise TypeError("a prompt must be a str; the data goes in the slice")
+        for name, kind in (("model", str), ("retry_prompt", str), ("max_retries", int)):
+            if not isinstance(options.get(name), kind | None):
+                raise TypeError(f"{name} must be {kind.__name__} or None")
         if not prompts:
             return []
         schema = options["schema"]
@@ -155,8 +158,8 @@ def _error(results: list[Any], failures: dict[int, Any]) -> SubQueryError:
 
 
 def _as_list(name: str, items: Iterable[Any]) -> list[Any]:
-    if isinstance(items, (str, bytes)):
-        raise TypeError(f"{name} must be a list, not one string")
+    if isinstance(items, (str, bytes, dict)):
+        raise TypeError(f"{name} must be a list, not a {type(items).__name__}")
     return list(items)
 
 

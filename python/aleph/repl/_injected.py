@@ -3,10 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
+from contextvars import ContextVar, copy_context
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     import asyncio
+
+
+_answering: ContextVar[Caller] = ContextVar("answering")
 
 
 class Caller:
@@ -17,8 +21,16 @@ class Caller:
         """Where async functions run. If that is nowhere, each call gets a loop of its own."""
 
     def call(self, function: Callable[..., Any], *arguments: object, **keywords: object) -> Any:
-        result = function(*arguments, **keywords)
-        return self._wait_for(result) if isinstance(result, Awaitable) else result
+        token = _answering.set(self)
+        try:
+            result = function(*arguments, **keywords)
+            return self._wait_for(result) if isinstance(result, Awaitable) else result
+        finally:
+            _answering.reset(token)
+
+    def refuse_reentry(self) -> None:
+        if _answering.get(None) is self:
+            raise RuntimeError("an injected function cannot use the REPLEnvironment whose cell is waiting for it")
 
     def answer(self, function: Callable[..., Any], prompt: str, context_slice: str | None, model: str | None) -> str:
         answer = self.call(function, prompt, context_slice, **({} if model is None else {"model": model}))
@@ -37,7 +49,7 @@ class Caller:
             return asyncio.run_coroutine_threadsafe(wait(), self.loop).result()
         # This thread may be inside a loop that `execute()` has blocked.
         with ThreadPoolExecutor(1) as elsewhere:
-            return elsewhere.submit(asyncio.run, wait()).result()
+            return elsewhere.submit(copy_context().run, asyncio.run, wait()).result()
 
 
 def unless_blocked(loop: asyncio.AbstractEventLoop | None) -> asyncio.AbstractEventLoop | None:

@@ -185,6 +185,7 @@ class REPLEnvironment:
         loop: asyncio.AbstractEventLoop | None,
         is_cancelled: Callable[[], bool],
     ) -> Outcome:
+        self._caller.refuse_reentry()
         rules = {
             "unrestricted": bool(self.config.unrestricted),
             "allowed_imports": list(self.config.allowed_imports),

@@ -6,6 +6,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PyString, PyTuple};
@@ -93,6 +94,23 @@ impl PyText {
         self.string_of(py, self.text.line_span(python_slice(start, end, self.text.line_count())))
     }
 
+    fn file(&self, path: Option<&str>) -> PyResult<Self> {
+        Ok(Self { base: self.base, ..Self::of(self.text.file(path).map_err(PyValueError::new_err)?) })
+    }
+
+    fn paths(&self) -> Vec<&str> {
+        self.text.sections().iter().map(|file| file.path.as_str()).collect()
+    }
+
+    fn place(&self, line: usize) -> (usize, Option<&str>) {
+        let place = self.text.place(line);
+        (place.line + self.base, place.path)
+    }
+
+    fn lines_around<'py>(&self, py: Python<'py>, line: usize, distance: usize) -> PyResult<Bound<'py, PyString>> {
+        self.string_of(py, self.text.line_span(self.text.lines_around(line, distance)))
+    }
+
     fn shown<'py>(&self, py: Python<'py>, first: i64, last: i64) -> PyResult<Bound<'py, PyString>> {
         let range = lines::numbered_range(&self.text, self.base, first, Some(last));
         let bytes = self.text.line_start(range.start)..self.text.line_start(range.end);
@@ -103,12 +121,11 @@ impl PyText {
         string(py, self.text.as_str().get(start..end).unwrap_or_default())
     }
 
-    fn chunk_plan(&self, py: Python<'_>, max_chars: usize) -> (&str, Vec<(usize, usize, usize)>) {
-        self.scan(py, |text| {
-            let plan = chunks::plan(text, max_chars, self.is_table);
-            let place = |bytes: Range<usize>| (bytes.start, bytes.end, text.line_at(bytes.start) + self.base);
-            (&text.as_str()[plan.header], plan.chunks.into_iter().map(place).collect())
-        })
+    fn chunk_plan(&self, py: Python<'_>, max_chars: usize) -> Vec<[usize; 5]> {
+        let place = |chunks::Chunk { bytes, header }| {
+            [header.start, header.end, bytes.start, bytes.end, self.text.line_at(bytes.start)]
+        };
+        py.detach(|| chunks::plan(&self.text, max_chars, self.is_table).into_iter().map(place).collect())
     }
 
     fn stripped_lines<'py>(&self, py: Python<'py>) -> PyResult<Vec<Bound<'py, PyString>>> {

@@ -56,8 +56,9 @@ fn count(batches: Batches<'_, PyErr>) -> PyResult<usize> {
 
 #[pymethods]
 impl PyText {
-    fn page(&self, py: Python<'_>, re: Re, first: usize, end: usize) -> PyResult<(usize, Vec<(usize, usize)>)> {
-        let page = self.scan(py, |text| search::page(text, &re.pattern, first..end, &mut &re))?;
+    fn page(&self, re: Re, query: &Bound<'_, PyAny>) -> PyResult<(usize, Vec<(usize, usize)>)> {
+        let (py, query) = (query.py(), pythonize::depythonize(query)?);
+        let page = self.scan(py, |text| search::page(text, &re.pattern, &query, &mut &re))?;
         Ok((page.total, page.hits.into_iter().map(|hit| (hit.line, hit.lead)).collect()))
     }
 
@@ -88,7 +89,9 @@ impl PyText {
                 {
                     let found = PyDict::new(py);
                     found.set_item(intern!(py, "value"), self.string_of(py, span.clone())?)?;
-                    found.set_item(intern!(py, "line_num"), line + self.base)?;
+                    let place = self.text.place(line);
+                    found.set_item(intern!(py, "line_num"), place.line + self.base)?;
+                    place.path.map(|path| found.set_item(intern!(py, "path"), path)).transpose()?;
                     found.set_item(intern!(py, "start"), start)?;
                     found.set_item(intern!(py, "end"), start + content[span].chars().count())?;
                     list.append(found)?;

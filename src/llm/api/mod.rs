@@ -77,16 +77,20 @@ impl Api {
 
         let outcome = reply::read(status, retry_after(&headers), &body, self.max_tokens);
         if let Err(fault) = &outcome
-            && learnt.is_none()
             && matches!(status, 400 | 422)
             && reply::refuses_field(&fault.message, field)
         {
+            // If both names are refused, the first refusal was about something else.
+            if learnt.is_some() {
+                self.learnt_fields.lock().remove(model);
+                return outcome;
+            }
             self.learnt_fields.lock().insert(model.to_owned(), LIMIT_FIELDS[usize::from(field == LIMIT_FIELDS[0])]);
             return Err(Fault::new(FaultKind::Corrected, &fault.message));
         }
         let completion = outcome?;
         match completion.usage.and_then(|usage| tokens::dropped_most(&message, usage.input_tokens)) {
-            Some(message) => Err(Fault { message, kind: FaultKind::Setup, usage: completion.usage }),
+            Some(message) => Err(Fault { message, kind: FaultKind::Final, usage: completion.usage }),
             None => Ok(completion),
         }
     }
@@ -127,6 +131,12 @@ impl Backend for Api {
     fn destination(&self, model: Option<&str>) -> Result<String, Refusal> {
         let missing = || Refusal("No model configured. Set ALEPH_SUB_QUERY_MODEL, or pass model=.".into());
         Ok(format!("the api backend at {}, model {}", self.address(), self.model(model).ok_or_else(missing)?))
+    }
+
+    fn credentials(&self, _: Option<&str>) -> Vec<String> {
+        let query = self.url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
+        let is_secret = |(name, _): &(&str, &str)| crate::config::is_secret_name(&name.replace('-', "_"));
+        query.filter(is_secret).map(|(_, value)| value).chain(self.url.password()).map(str::to_owned).collect()
     }
 
     fn complete<'a>(&'a self, prompt: &'a Prompt<'a>) -> BoxFuture<'a, Result<Completion, Fault>> {

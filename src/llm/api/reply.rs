@@ -11,7 +11,10 @@ pub fn read(status: u16, retry_after: Option<Duration>, body: &[u8], max_tokens:
     // Gemini's compatible endpoint wraps an error in a list.
     let json = json.get(0).unwrap_or(&json);
     let choice = &json["choices"][0];
-    let error = [&json["error"], &choice["error"]].into_iter().find(|error| !error.is_null());
+    let error = [&json["error"], &choice["error"]].into_iter().find(|error| {
+        error.as_str().is_some_and(|text| !text.is_empty())
+            || error.as_object().is_some_and(|fields| !fields.is_empty())
+    });
     if !(200..300).contains(&status) || error.is_some() {
         return Err(failure(status, retry_after, error.unwrap_or(json), body));
     }
@@ -35,14 +38,22 @@ pub fn read(status: u16, retry_after: Option<Duration>, body: &[u8], max_tokens:
 
 fn answer(choice: &Value, max_tokens: usize) -> Result<String, String> {
     let message = &choice["message"];
-    match choice["finish_reason"].as_str() {
-        Some("length" | "max_tokens" | "model_length") => {
+    match choice["finish_reason"].as_str().map(str::to_lowercase).as_deref() {
+        Some("length" | "max_tokens" | "model_length" | "model_context_window_exceeded") => {
             return Err(format!(
                 "The reply was cut short by the token limit of {max_tokens} or by the model's context window \
                  (finish_reason: length). Ask for less, send a smaller slice, or raise ALEPH_SUB_QUERY_MAX_TOKENS."
             ));
         }
-        Some(reason @ ("content_filter" | "error" | "abort" | "insufficient_system_resource")) => {
+        Some(
+            reason @ ("content_filter"
+            | "refusal"
+            | "safety"
+            | "tool_calls"
+            | "error"
+            | "abort"
+            | "insufficient_system_resource"),
+        ) => {
             return Err(format!("The reply was cut short by the provider (finish_reason: {reason})."));
         }
         _ => {}
@@ -78,7 +89,11 @@ fn without_reasoning(content: &str) -> &str {
     }
     // Some chat templates put the opening tag in the prompt.
     match content.split_once("</think>") {
-        Some((reasoning, answer)) if !reasoning.contains("<think>") && answer.starts_with('\n') => answer,
+        Some((reasoning, answer))
+            if !reasoning.contains("<think>") && reasoning.ends_with('\n') && answer.starts_with('\n') =>
+        {
+            answer
+        }
         _ => content,
     }
 }
@@ -104,6 +119,6 @@ fn failure(status: u16, retry_after: Option<Duration>, error: &Value, body: &[u8
 
 /// Whether an error says that the endpoint does not know this field, as opposed to its value.
 pub fn refuses_field(message: &str, field: &str) -> bool {
-    let is_about_the_value = ["too large", "at most", "less than", "exceed", "context length"];
+    let is_about_the_value = ["too large", "must be", "<=", "at most", "less than", "exceed", "context length"];
     message.contains(field) && !is_about_the_value.iter().any(|words| message.contains(words))
 }

@@ -6,7 +6,7 @@ use crate::wording::grouped;
 pub fn dropped_most(message: &str, counted: usize) -> Option<String> {
     // A prompt this short fits any context window.
     const SHORT: usize = 8_000;
-    let is_cut = message.len() > SHORT && counted < message.len() / 9 && counted < fewest_tokens(message) / 2;
+    let is_cut = message.len() > SHORT && counted < message.len() / 5 && counted < fewest_tokens(message) / 2;
     is_cut.then(|| {
         format!(
             "The prompt was cut: the provider counted {} tokens for {} characters, so it dropped most of them. \
@@ -38,7 +38,7 @@ mod tests {
         for unit in ["x", "some ordinary words ", "12:01:33 INFO id=77\n", "中文"] {
             let text = unit.repeat(100_000 / unit.len());
             assert!(dropped_most(&text, 2048).is_some(), "{unit}");
-            assert!(dropped_most(&text, text.len() / 8).is_none(), "{unit}");
+            assert!(dropped_most(&text, text.len() / 5).is_none(), "{unit}");
         }
         for filler in [" ", "="] {
             assert!(dropped_most(&filler.repeat(100_000), 1600).is_none());

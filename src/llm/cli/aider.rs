@@ -50,11 +50,11 @@ fn vendor_of(model: &str) -> String {
 fn read(Ran { finished, .. }: &Ran<'_>) -> Result<Completion, Option<String>> {
     let output = finished.stdout.as_str();
     let error = || output.find("litellm.").map(|at| output[at..].trim().to_owned());
-    if output.contains(" has hit a token limit!") {
+    if output.lines().any(|line| line.starts_with("Model ") && line.ends_with(" has hit a token limit!")) {
         return Err(Some("The prompt or the reply was cut short by a token limit. Send a smaller slice.".into()));
     }
     let (before, counts) = output.rsplit_once("\nTokens: ").ok_or_else(error)?;
-    let banner_end = before.rfind("\nRepo-map: ").or(before.find("Aider v")).ok_or(None)?;
+    let banner_end = before.find("\nRepo-map: ").or(before.find("Aider v")).ok_or(None)?;
     let (_, answer) = before[banner_end + 1..].split_once("\n\n").ok_or(None)?;
     Ok(Completion { text: answer.to_owned(), usage: usage(counts) })
 }

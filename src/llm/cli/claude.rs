@@ -3,7 +3,7 @@
 use serde_json::{Map, Value};
 
 use super::{CUT_SHORT, Description, Plan, Ran, json_values, text_of, user_file};
-use crate::config::ModelSettings;
+use crate::config::{ModelSettings, is_secret_name};
 use crate::llm::Refusal;
 use crate::llm::backend::{Completion, SYSTEM_PROMPT, Usage};
 
@@ -46,6 +46,8 @@ fn plan(settings: &ModelSettings, model: Option<&str>) -> Result<Plan, Refusal> 
     plan.option("--effort", choices.effort.as_deref());
     // Otherwise `@path` in the data inlines that file, even with every tool off.
     plan.variable("CLAUDE_CODE_DISABLE_ATTACHMENTS", "1");
+    let variables = user.get("env").and_then(Value::as_object).into_iter().flatten();
+    plan.credentials.extend(variables.filter(|(name, _)| is_secret_name(name)).filter_map(|(_, value)| text_of(value)));
     user.retain(|name, _| KEPT_SETTINGS.contains(&name.as_str()));
     if !user.is_empty() {
         plan.files.push(("settings.json", Value::from(user).to_string()));
@@ -61,7 +63,7 @@ fn read(Ran { finished, .. }: &Ran<'_>) -> Result<Completion, Option<String>> {
     if result["is_error"] == true {
         return Err(text_of(&result["result"]));
     }
-    if result["stop_reason"] == "max_tokens" {
+    if matches!(result["stop_reason"].as_str(), Some("max_tokens" | "model_context_window_exceeded" | "refusal")) {
         return Err(Some(CUT_SHORT.into()));
     }
     let input = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];

@@ -77,12 +77,14 @@ fn without_secrets(mut provider: Table, plan: &mut Plan) -> Table {
     plan.own_secrets.extend(named.map(str::to_owned));
     if let Some(Value::String(token)) = provider.remove("experimental_bearer_token") {
         plan.variable("CODEX_PROVIDER_TOKEN", &token);
+        plan.credentials.push(token);
         provider.entry("env_key").or_insert("CODEX_PROVIDER_TOKEN".into());
     }
     if let Some(Value::Table(literal)) = provider.remove("http_headers") {
         for (index, (header, value)) in literal.into_iter().enumerate() {
             let variable = format!("CODEX_PROVIDER_HEADER_{index}");
             plan.variable(&variable, value.as_str().unwrap_or_default());
+            plan.credentials.extend(value.as_str().map(str::to_owned));
             headers.insert(header, variable.into());
         }
     }

@@ -18,9 +18,9 @@ use tokio::process::Command;
 
 use super::Refusal;
 use super::backend::{Backend, Completion, Fault, FaultKind, Prompt};
-use super::secrets::is_secret_name;
+use super::secrets::Secrets;
 use crate::config::values::Backend as Choice;
-use crate::config::{Env, ModelSettings};
+use crate::config::{Env, ModelSettings, is_secret_name};
 use crate::process::program::{self, Finished};
 use crate::text::suffix;
 
@@ -28,7 +28,7 @@ use crate::text::suffix;
 const OPENING: &str = "Task:\n";
 /// In a `Plan`, this stands for the folder that holds the `files`. The CLI runs in its `cwd/`.
 const FOLDER: &str = "{folder}";
-const CUT_SHORT: &str = "The reply was cut short at the token limit. Ask for less.";
+const CUT_SHORT: &str = "The reply was cut short, at a token limit or by a refusal. Ask for less.";
 
 type Defuse = fn(&Env, &mut Plan, &mut String) -> Result<(), Refusal>;
 
@@ -57,6 +57,8 @@ struct Plan {
     files: Vec<(&'static str, String)>,
     /// Secret variables are passed on only if their name starts with one of these.
     own_secrets: Vec<String>,
+    /// Secrets that were read from the user's files.
+    credentials: Vec<String>,
 }
 
 impl Plan {
@@ -156,7 +158,13 @@ impl Cli {
         match (self.description.read)(&Ran { finished: &finished, folder: folder.path(), env: &self.settings.env }) {
             Ok(completion) if finished.status.success() && !completion.text.trim().is_empty() => Ok(completion),
             // The CLI has done its own retries.
-            failed => Err(Fault::new(FaultKind::Setup, self.explain(&finished, failed.err().flatten()))),
+            failed => {
+                let message = self.explain(&finished, failed.err().flatten());
+                let is_set_up_wrong = ["login", "logged in", "auth", "api key"]
+                    .iter()
+                    .any(|words| message.to_lowercase().contains(words));
+                Err(Fault::new(if is_set_up_wrong { FaultKind::Setup } else { FaultKind::Final }, message))
+            }
         }
     }
 
@@ -164,7 +172,7 @@ impl Cli {
         let status = finished.status.code().map_or_else(|| finished.status.to_string(), |code| format!("exit {code}"));
         let printed = if finished.stderr.trim().is_empty() { &finished.stdout } else { &finished.stderr };
         // Keys are hidden before the cut, which could leave part of one.
-        let printed = super::secrets::Secrets::of(&self.settings.env).hide_in_error(printed.trim());
+        let printed = Secrets::of(&self.settings.env, self.credentials(None)).hide_in_error(printed.trim());
         let said =
             said.unwrap_or_else(|| format!("{} gave no answer. It printed: {}", self.choice, suffix(&printed, 600)));
         format!("CLI error ({status}): {said}")
@@ -179,6 +187,14 @@ impl Backend for Cli {
     fn destination(&self, model: Option<&str>) -> Result<String, Refusal> {
         let model = self.plan(model)?.model.map_or("its own model".into(), |model| format!("model {model}"));
         Ok(format!("the {} CLI, {model}", self.choice))
+    }
+
+    fn fingerprint(&self, model: Option<&str>) -> String {
+        self.plan(model).map(|plan| format!("{:?} {:?}", plan.arguments, plan.files)).unwrap_or_default()
+    }
+
+    fn credentials(&self, model: Option<&str>) -> Vec<String> {
+        self.plan(model).map(|plan| plan.credentials).unwrap_or_default()
     }
 
     fn max_message_bytes(&self) -> usize {

@@ -5,6 +5,7 @@ use std::path::Path;
 use serde_json::{Value, json};
 
 use super::{Call, Effect, Param, Reply, Tool, context_id};
+use crate::actions::Need;
 use crate::config::values::{self, Format};
 use crate::session::{Context, Error, LoadOptions, Loaded, Snapshot};
 use crate::wording::{counted, grouped};
@@ -12,10 +13,10 @@ use crate::wording::{counted, grouped};
 pub fn load_file() -> Tool {
     Tool {
         name: "load_file",
-        summary: "Load a text file of any size into a context, outside your window. Needs --enable-actions.",
+        summary: "Load a text file of any size, a folder or a glob as one context, outside your window. Needs --enable-actions.",
         detail: "A relative path starts at the workspace root. The context is a snapshot, with CRLF turned into LF. \
                  Loading the same file again keeps the variables; other data under the same id starts afresh.",
-        effect: Effect::Changes,
+        effect: Effect::Acts(Need::Reading),
         params: vec![
             Param::text("path").required(),
             context_id(),
@@ -25,8 +26,7 @@ pub fn load_file() -> Tool {
             Param::flag("confirm"),
         ],
         answer: |call| {
-            let (path, confirmed) = (Path::new(call.args.text("path")), call.args.flag("confirm"));
-            Ok(loaded(call, call.session.load_file(path, confirmed, &options(call)?, call.task)?))
+            Ok(loaded(call, call.session.load_file(Path::new(call.args.text("path")), &options(call)?, call.task)?))
         },
     }
 }
@@ -80,7 +80,13 @@ fn loaded(call: &Call<'_>, Loaded { snapshot, notices }: Loaded) -> Reply {
 }
 
 pub fn size(snapshot: &Snapshot) -> String {
-    format!("{}, {}", counted(snapshot.text.char_count(), "char"), counted(snapshot.text.line_count(), "line"))
+    let text = &snapshot.text;
+    let files = if text.sections().is_empty() {
+        String::new()
+    } else {
+        format!(" in {}", counted(text.sections().len(), "file"))
+    };
+    format!("{}, {}{files}", counted(text.char_count(), "char"), counted(text.line_count(), "line"))
 }
 
 pub fn list_contexts() -> Tool {
@@ -130,8 +136,8 @@ fn item(context: &Context) -> Value {
 pub fn binding(snapshot: &Snapshot) -> (Value, Value) {
     snapshot.source.as_ref().map_or((Value::Null, Value::Null), |source| {
         let (path, shown) = (source.path.to_string_lossy(), &source.shown);
-        let full = json!({"kind": "file", "path": path, "display_path": shown, "size_bytes": source.stamp.bytes});
-        (full, format!("file:{shown}").into())
+        let full = json!({"kind": source.kind_name(), "path": path, "display_path": shown, "size_bytes": source.stamp().map(|stamp| stamp.bytes)});
+        (full, format!("{}:{shown}", source.kind_name()).into())
     })
 }
 

@@ -37,7 +37,8 @@ fn list(call: &Call<'_>) -> Result<Reply, Error> {
     if call.wants_json() {
         let items = page.iter().map(|item| {
             let Item { kind, lines, pattern, note, snippet, .. } = item;
-            json!({"source": kind.name(), "line_range": lines, "pattern": pattern, "note": note, "snippet": snippet})
+            let object = json!({"source": kind.name(), "line_range": lines, "pattern": pattern, "note": note, "snippet": snippet});
+            super::merged(object, item.path.as_ref().map_or(Value::Null, |path| json!({"path": path})))
         });
         return Ok(Reply::json(json!({"total": total, "items": items.collect::<Vec<_>>()})));
     }
@@ -70,7 +71,7 @@ pub fn finalize() -> Tool {
         summary: "Give the final answer. Each citation is looked up and listed with its line; a quote that is not \
                   there is refused.",
         detail: "Citations that cells made with cite() are listed too. A citation may also be an object with \
-                 snippet and any of line_range, note and context_id. Without context_id, every context is searched.",
+                 snippet and any of line_range, path, note and context_id. Without context_id, every context is searched.",
         effect: Effect::Changes,
         params: vec![
             Param::text("answer").required(),
@@ -95,8 +96,11 @@ fn conclude(call: &Call<'_>) -> Result<Reply, Error> {
     let mut stale = Vec::new();
     for (context, item) in &citations {
         let snapshot = context.snapshot();
-        let file =
-            snapshot.source.as_ref().filter(|_| item.origin == Origin::Loaded).map(|source| source.shown.as_str());
+        let file = snapshot
+            .source
+            .as_ref()
+            .filter(|_| item.origin == Origin::Loaded && item.path.is_none())
+            .map(|source| source.shown.as_str());
         let name = file.or((context.id != DEFAULT_ID).then_some(&context.id));
         let _ =
             write!(text, "\n- {}{}", name.map_or(String::new(), |name| format!("{name}, ")), describe(context, item));
@@ -112,6 +116,7 @@ struct Citation {
     snippet: String,
     #[serde(default, alias = "line", alias = "lines")]
     line_range: Option<LineRange>,
+    path: Option<String>,
     note: Option<String>,
     context_id: Option<String>,
 }
@@ -130,7 +135,13 @@ fn claim(given: &Value) -> Result<Claim, Error> {
             .ok()
             .filter(|object| object.get("snippet").is_some())
             .and_then(|object| Citation::deserialize(object).ok())
-            .unwrap_or_else(|| Citation { snippet: text.clone(), line_range: None, note: None, context_id: None }),
+            .unwrap_or_else(|| Citation {
+                snippet: text.clone(),
+                line_range: None,
+                path: None,
+                note: None,
+                context_id: None,
+            }),
         object => Citation::deserialize(object).map_err(|error| {
             Error::Refused(format!("A citation is a quote, or {{snippet, line_range: [first, last], note}}: {error}."))
         })?,
@@ -139,5 +150,11 @@ fn claim(given: &Value) -> Result<Claim, Error> {
         LineRange::One(line) => (line, line),
         LineRange::Two(first, last) => (first, last),
     });
-    Ok(Claim { snippet: citation.snippet, lines, note: citation.note, context_id: citation.context_id })
+    Ok(Claim {
+        snippet: citation.snippet,
+        lines,
+        path: citation.path,
+        note: citation.note,
+        context_id: citation.context_id,
+    })
 }

@@ -1,8 +1,10 @@
 //! The table of tools. Each is declared next to the function that answers it.
 
 mod cells;
+mod commands;
 mod contexts;
 mod evidence;
+mod files;
 mod peek;
 mod search;
 mod status;
@@ -17,7 +19,9 @@ use serde_json::{Map, Value};
 use super::lanes::Lane;
 use super::params::{self, Args, Param};
 use super::reply::{Reply, room_for};
-use crate::config::values::ToolDocs;
+use crate::actions::Need;
+use crate::config::Settings;
+use crate::config::values::{ActionPolicy, ToolDocs, ToolGroup};
 use crate::session::{Context, DEFAULT_ID, Error, Session};
 use crate::task::Task;
 use crate::wording::clipped;
@@ -37,6 +41,11 @@ static TOOLS: LazyLock<Vec<Tool>> = LazyLock::new(|| {
         evidence::finalize(),
         status::get_status(),
         status::configure(),
+        files::read_file(),
+        files::rg_search(),
+        files::write_file(),
+        commands::run_command(),
+        commands::run_tests(),
     ]
 });
 
@@ -58,6 +67,8 @@ enum Effect {
     Discards,
     /// May send data to a model.
     CallsOut,
+    /// Reaches the workspace, behind the action gates.
+    Acts(Need),
 }
 
 struct Call<'a> {
@@ -105,18 +116,53 @@ fn output() -> Param {
     Param::choice("output", &["markdown", "json", "object"])
 }
 
-pub fn list(docs: ToolDocs) -> Vec<rmcp::model::Tool> {
-    let is_full = docs == ToolDocs::Full;
+/// An action's own parameters, and those that all actions take.
+fn action_params(own: impl IntoIterator<Item = Param>) -> Vec<Param> {
+    let output = Param::choice("output", &["json", "markdown", "object"]);
+    own.into_iter()
+        .chain([output, Param::flag("confirm"), Param::text("context_id").about("Not used").minor()])
+        .collect()
+}
+
+/// The keys of two objects.
+fn merged(mut first: Value, second: Value) -> Value {
+    if let (Some(first), Value::Object(second)) = (first.as_object_mut(), second) {
+        first.extend(second);
+    }
+    first
+}
+
+impl Tool {
+    /// `load_file` is always listed, so that the model can say how to turn it on.
+    fn is_listed(&self, settings: &Settings) -> bool {
+        let Effect::Acts(need) = self.effect else { return true };
+        let group = if need == Need::Running { ToolGroup::Commands } else { ToolGroup::Files };
+        let is_asked_for = settings.tool_groups.iter().any(|&asked| asked == group || asked == ToolGroup::All);
+        let is_refused = need != Need::Reading && settings.action_policy == ActionPolicy::ReadOnly;
+        self.name == "load_file" || (!is_refused && (settings.actions_enabled || is_asked_for))
+    }
+
+    fn respond(&self, call: &Call<'_>) -> Result<Reply, Error> {
+        if let Effect::Acts(need) = self.effect {
+            call.session.permit(need, call.args.flag("confirm"))?;
+        }
+        (self.answer)(call)
+    }
+}
+
+pub fn list(settings: &Settings) -> Vec<rmcp::model::Tool> {
+    let is_full = settings.tool_docs == ToolDocs::Full;
     let describe = |tool: &Tool| {
         let description = if is_full { format!("{}\n\n{}", tool.summary, tool.detail) } else { tool.summary.into() };
         let annotations = match tool.effect {
-            Effect::Reads => ToolAnnotations::new().read_only(true),
-            effect => ToolAnnotations::new().destructive(effect == Effect::Discards),
+            Effect::Reads | Effect::Acts(Need::Reading) => ToolAnnotations::new().read_only(true),
+            effect => ToolAnnotations::new().destructive(matches!(effect, Effect::Discards | Effect::Acts(_))),
         };
-        rmcp::model::Tool::new(tool.name, description, params::schema(&tool.params, is_full))
-            .with_annotations(annotations.open_world(tool.effect == Effect::CallsOut))
+        rmcp::model::Tool::new(tool.name, description, params::schema(&tool.params, is_full)).with_annotations(
+            annotations.open_world(matches!(tool.effect, Effect::CallsOut | Effect::Acts(Need::Running))),
+        )
     };
-    TOOLS.iter().map(describe).collect()
+    TOOLS.iter().filter(|tool| tool.is_listed(settings)).map(describe).collect()
 }
 
 /// The context that a call is about, and the lane that it takes there.
@@ -140,8 +186,7 @@ pub fn call(session: &Session, name: &str, given: Map<String, Value>, task: &Tas
         Err(mistake) => Reply::error(&mistake, asks_for_json),
         Ok((tool, args)) => {
             let call = Call { session, args, task, notices: RefCell::default(), subject: OnceCell::new() };
-            let reply =
-                (tool.answer)(&call).unwrap_or_else(|error| Reply::error(&error.to_string(), call.wants_json()));
+            let reply = tool.respond(&call).unwrap_or_else(|error| Reply::error(&error.to_string(), call.wants_json()));
             let subject = call.subject.get().filter(|_| !task.is_cancelled());
             let untold = subject.map(|context| context.take_untold()).unwrap_or_default();
             reply.after_notices([untold, call.notices.take()].concat())

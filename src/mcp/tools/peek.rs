@@ -19,6 +19,7 @@ pub fn peek_context() -> Tool {
             Param::integer("start").or(0),
             Param::integer("end"),
             Param::choice("unit", &["chars", "lines"]),
+            Param::text("path").about("In a folder, the file"),
             context_id(),
             Param::flag("record_evidence"),
         ],
@@ -29,7 +30,8 @@ pub fn peek_context() -> Tool {
 fn answer(call: &Call<'_>) -> Result<Reply, Error> {
     let unit = if call.args.text("unit") == "lines" { Unit::Lines } else { Unit::Chars };
     let (start, end) = (call.args.integer("start").unwrap_or(0), call.args.integer("end"));
-    let (snapshot, bytes) = call.context()?.peek(unit, start, end, call.args.flag("record_evidence"))?;
+    let (snapshot, bytes) =
+        call.context()?.peek(unit, (start, end), call.args.maybe_text("path"), call.args.flag("record_evidence"))?;
     let view = View { snapshot: &snapshot, unit };
     let (room, chars) = (call.room(), view.chars(&bytes));
     let whole = (chars <= room).then(|| view.show(bytes.clone())).filter(|whole| whole.chars().count() <= room);

@@ -27,6 +27,7 @@ pub fn search_context() -> Tool {
             Param::count("context_lines").about("Default 2, or 0 in JSON"),
             Param::count("max_results").or(10),
             Param::count("offset").about("Matching lines to skip"),
+            Param::text("path").about("In a folder, a glob for the files"),
             output(),
             Param::flag("record_evidence").or(true),
             Param::choice("evidence_mode", &["summary", "all"]).minor(),
@@ -45,12 +46,17 @@ fn answer(call: &Call<'_>) -> Result<Reply, Error> {
         is_literal: args.flag("literal"),
         ignore_case: args.flag("ignore_case"),
         ranks: offset..offset + limit,
+        path: args.maybe_text("path").filter(|glob| !glob.is_empty()),
     };
     let (snapshot, page) = call.session.search(&context, &search, call.task)?;
-    let results = Results { snapshot: &snapshot, total: page.total, offset, pattern: search.pattern, room };
+    let results =
+        Results { snapshot: &snapshot, total: page.total, offset, pattern: search.pattern, room, has_columns: false };
     let around = args.integer("context_lines").map(|lines| (lines as usize).min(room));
     let (reply, shown) = match call.wants_json() {
-        true => results.json(&page.hits, around.unwrap_or(0)),
+        true => {
+            let (object, shown) = results.json(&page.hits, around.unwrap_or(0));
+            (Reply::json(object), shown)
+        }
         false => results.lines(&page.hits, around.unwrap_or(2)),
     };
     if args.flag("record_evidence") {
@@ -63,12 +69,13 @@ fn answer(call: &Call<'_>) -> Result<Reply, Error> {
     Ok(reply.with_notices(posix.into_iter().chain(change).collect()))
 }
 
-struct Results<'a> {
-    snapshot: &'a Snapshot,
-    total: usize,
-    offset: usize,
-    pattern: &'a str,
-    room: usize,
+pub struct Results<'a> {
+    pub snapshot: &'a Snapshot,
+    pub total: usize,
+    pub offset: usize,
+    pub pattern: &'a str,
+    pub room: usize,
+    pub has_columns: bool,
 }
 
 /// The part of a line that is shown.
@@ -105,26 +112,38 @@ impl Results<'_> {
         Window { text, cut: Some(line.start + start..line.start + start + text.len()), line }
     }
 
+    /// In chars, as `peek_context` takes it.
+    fn offset_in_file(&self, line: usize, byte: usize) -> usize {
+        let text = &self.snapshot.text;
+        text.char_at(byte) - text.char_at(text.line_start(line - text.place(line).line))
+    }
+
     fn next_offset(&self, shown: usize) -> Option<usize> {
         Some(self.offset + shown).filter(|&next| next < self.total)
     }
 
     /// As many hits as fit, and how many that is.
-    fn json(&self, hits: &[Hit], around: usize) -> (Reply, usize) {
+    pub fn json(&self, hits: &[Hit], around: usize) -> (Value, usize) {
         let mut used = Self::HEADING_CHARS;
         let mut matches: Vec<Value> = Vec::new();
         for hit in hits {
             let window = self.window(hit.line, hit.lead, SHORT_LINE);
-            let mut found = json!({"line": hit.line + self.snapshot.base, "text": window.text});
+            let (text, base) = (&self.snapshot.text, self.snapshot.base);
+            let mut found = text.place(hit.line).path.map_or(json!({}), |path| json!({"path": path}));
+            found["line"] = (text.place(hit.line).line + base).into();
+            if self.has_columns {
+                found["column"] = hit.column(&text.as_str()[window.line.clone()]).into();
+            }
+            found["text"] = window.text.into();
             if let Some(cut) = window.cut {
                 found["truncated"] = true.into();
-                found["start"] = self.snapshot.text.char_at(cut.start).into();
+                found["start"] = self.offset_in_file(hit.line, cut.start).into();
             }
             if around > 0 {
                 let texts =
                     |lines: Range<usize>| lines.map(|line| self.window(line, 0, SHORT_LINE / 2).marked()).collect();
-                found["before"] = texts(hit.line.saturating_sub(around)..hit.line);
-                found["after"] = texts(hit.line + 1..(hit.line + 1 + around).min(self.snapshot.text.line_count()));
+                found["before"] = texts(text.lines_around(hit.line, around).start..hit.line);
+                found["after"] = texts(hit.line + 1..text.lines_around(hit.line, around).end);
             }
             used += found.to_string().chars().count() + 1;
             if used > self.room && !matches.is_empty() {
@@ -137,17 +156,19 @@ impl Results<'_> {
         if let Some(next) = self.next_offset(shown) {
             object["next_offset"] = next.into();
         }
-        (Reply::json(object), shown)
+        (object, shown)
     }
 
-    fn lines(&self, hits: &[Hit], around: usize) -> (Reply, usize) {
+    pub fn lines(&self, hits: &[Hit], around: usize) -> (Reply, usize) {
         let (mut body, mut used, mut shown) = (String::new(), Self::HEADING_CHARS, 0);
         let mut printed_to = 0;
         for (index, hit) in hits.iter().enumerate() {
-            let first = hit.line.saturating_sub(around).max(printed_to);
+            let nearby = self.snapshot.text.lines_around(hit.line, around);
+            let first = nearby.start.max(printed_to);
             let next_hit = hits.get(index + 1).map_or(self.snapshot.text.line_count(), |next| next.line);
-            let end = (hit.line + 1 + around).min(next_hit);
-            let mut group = String::from(if shown > 0 && around > 0 && first > printed_to { "\n--" } else { "" });
+            let end = nearby.end.min(next_hit);
+            let follows_on = first == printed_to && self.snapshot.text.place(first).line > 0;
+            let mut group = String::from(if shown > 0 && around > 0 && !follows_on { "\n--" } else { "" });
             (first..end).for_each(|line| self.write_line(line, (line == hit.line).then_some(hit), &mut group));
             used += group.chars().count();
             if used > self.room && shown > 0 {
@@ -162,9 +183,12 @@ impl Results<'_> {
     fn write_line(&self, line: usize, hit: Option<&Hit>, out: &mut String) {
         let (mark, lead, width) = hit.map_or(('-', 0, SHORT_LINE / 2), |hit| (':', hit.lead, SHORT_LINE));
         let window = self.window(line, lead, width);
-        let _ = write!(out, "\n{}{mark}{}", line + self.snapshot.base, window.marked());
+        // Only a hit repeats its path.
+        let mut place = self.snapshot.text.place(line);
+        place.path = place.path.filter(|_| hit.is_some());
+        let _ = write!(out, "\n{}{mark}{}", place.label(self.snapshot.base), window.marked());
         if let (Some(cut), Some(_)) = (window.cut, hit) {
-            let chars = |byte| self.snapshot.text.char_at(byte);
+            let chars = |byte| self.offset_in_file(line, byte);
             let length = grouped(chars(window.line.end) - chars(window.line.start));
             let _ = write!(out, " [chars {}-{}; the line has {length}]", chars(cut.start), chars(cut.end));
         }

@@ -70,7 +70,7 @@ fn context_json(context: &Context) -> Value {
     let (binding, summary) = contexts::binding(&snapshot);
     let binding_status = snapshot.source.as_ref().map(|source| {
         let change = source.change();
-        json!({"kind": "file", "exists": source.path.exists(), "stale": change.is_some(), "reason": change})
+        json!({"kind": source.kind_name(), "exists": source.stamp().is_none() || source.path.exists(), "stale": change.is_some(), "reason": change})
     });
     json!({
         "context_id": context.id,
@@ -105,7 +105,7 @@ fn described(settings: &Settings) -> Vec<(&'static str, Value)> {
         ("sub_query_backend", models.backend.to_string().into()),
         ("sub_query_timeout", seconds(Some(models.timeout(crate::llm::resolve(models.backend, models))))),
         ("sub_query_share_session", models.share_session.into()),
-        ("max_cmd_seconds", seconds(reserved.command_timeout)),
+        ("max_cmd_seconds", seconds(settings.commands.timeout)),
         ("max_recipe_concurrency", reserved.recipe_concurrency.into()),
         ("output_feedback", reserved.output_feedback.to_string().into()),
     ]
@@ -126,7 +126,7 @@ pub fn configure() -> Tool {
             Param::setting::<Backend>("sub_query_backend"),
             Param::number("sub_query_timeout"),
             Param::flag("sub_query_share_session").minor(),
-            Param::number("max_cmd_seconds").minor(),
+            Param::number("max_cmd_seconds"),
             Param::count("max_recipe_concurrency").minor(),
             Param::setting::<OutputFeedback>("output_feedback").minor(),
         ],

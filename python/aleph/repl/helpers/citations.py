@@ -1,13 +1,14 @@
 """The form of a citation."""
 
 import operator
-from typing import Any, TypedDict
+from typing import Any, NotRequired, TypedDict
 
 
 class Citation(TypedDict):
     snippet: str
     line_range: tuple[int, int] | None
     note: str | None
+    path: NotRequired[str]
 
 
 def cite(snippet: str, line_range: Any = None, note: str | None = None) -> Citation:

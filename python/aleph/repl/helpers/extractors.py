@@ -1,7 +1,7 @@
 """Every match in the context, as [{value, line_num, start, end}]. start and end are columns."""
 
 import re
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from aleph.repl.helpers._text import as_text
 
@@ -41,6 +41,7 @@ class ExtractedMatch(TypedDict):
     line_num: int
     start: int
     end: int
+    path: NotRequired[str]
 
 
 def extract(ctx: object, *forms: str, flags: int = re.ASCII, lead: str = "") -> list[ExtractedMatch]:

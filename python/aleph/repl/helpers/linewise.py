@@ -31,7 +31,7 @@ def grep_v(ctx: object, pattern: Regex, flags: int = 0) -> list[str]:
 
 def grep_c(ctx: object, pattern: Regex, flags: int = 0) -> int:
     """The number of lines that match."""
-    return as_text(ctx).page(as_pattern(pattern, flags), 0, 0)[0]
+    return as_text(ctx).page(as_pattern(pattern, flags), {})[0]
 
 
 def uniq(ctx: object) -> list[str]:
@@ -49,9 +49,11 @@ def non_blank_lines(ctx: object) -> list[str]:
     return as_text(ctx).non_blank_lines()
 
 
-def blank_lines(ctx: object) -> list[int]:
-    """The numbers of the lines that hold only white space."""
-    return as_text(ctx).blank_line_numbers()
+def blank_lines(ctx: object) -> list[int] | list[str]:
+    """The numbers of the lines that hold only white space; in a folder, `path:number`."""
+    text = as_text(ctx)
+    numbers = text.blank_line_numbers()
+    return ["{1}:{0}".format(*text.place(number - text.base)) for number in numbers] if text.paths() else numbers
 
 
 def sort_lines(ctx: object, reverse: bool = False, numeric: bool = False) -> list[str]:

@@ -1,14 +1,15 @@
 """Reading and cutting the context. Only LF ends a line."""
 
+import operator
 import re
 import sys
-from collections.abc import Iterable, Sequence
-from typing import Self, TypedDict, overload
+from collections.abc import Sequence
+from typing import NotRequired, Self, TypedDict, overload
 
 from aleph._core import Text
 from aleph.repl.helpers._text import Regex, as_pattern, as_text
 
-__all__ = ["peek", "lines", "show", "head", "tail", "search", "chunk", "chunk_lines"]
+__all__ = ["peek", "lines", "show", "head", "tail", "search", "chunk", "chunk_lines", "files", "file_text"]
 
 # Above this size, `chunk_lines` reads each chunk only when it is used.
 _EAGER_CHARS = 64_000_000
@@ -18,6 +19,7 @@ class SearchResult(TypedDict):
     match: str
     line_num: int
     context: str
+    path: NotRequired[str]
 
 
 class SearchResults(list[SearchResult]):
@@ -37,8 +39,8 @@ class LineChunk(str):
 
 
 class LineChunks(Sequence[LineChunk]):
-    def __init__(self, text: Text, header: str, places: list[tuple[int, int, int]]) -> None:
-        self._text, self._header, self._places = text, header, places
+    def __init__(self, text: Text, places: list[list[int]]) -> None:
+        self._text, self._places = text, places
 
     def __len__(self) -> int:
         return len(self._places)
@@ -49,9 +51,10 @@ class LineChunks(Sequence[LineChunk]):
     def __getitem__(self, index: slice) -> "LineChunks": ...
     def __getitem__(self, index: int | slice) -> "LineChunk | LineChunks":
         if isinstance(index, slice):
-            return LineChunks(self._text, self._header, self._places[index])
-        start, end, line = self._places[index]
-        return LineChunk((self._header if start else "") + self._text.bytes(start, end), line)
+            return LineChunks(self._text, self._places[index])
+        header_start, header_end, start, end, line = self._places[index]
+        text = self._text
+        return LineChunk(text.bytes(header_start, header_end) + text.bytes(start, end), *text.place(line))
 
     def __repr__(self) -> str:
         return f"<{len(self):,} chunks; index or iterate to read them>"
@@ -69,9 +72,7 @@ def lines(ctx: object, start: int = 0, end: int | None = None) -> str:
 
 def show(ctx: object, first: int, last: int | None = None, path: str | None = None) -> str:
     """The lines numbered `first` to `last`, both included, each after its number."""
-    if path is not None:
-        raise ValueError("this context is a single text, so it has no paths")
-    return as_text(ctx).shown(first, first if last is None else last)
+    return as_text(ctx).file(path).shown(first, first if last is None else last)
 
 
 def head(ctx: object, n: int = 10) -> str:
@@ -87,22 +88,25 @@ def tail(ctx: object, n: int = 10) -> str:
 def search(
     ctx: object, pattern: Regex, context_lines: int = 2, flags: int = 0, max_results: int | None = 20
 ) -> SearchResults:
-    """`[{match, line_num, context}]` for the first matching lines. `.total` counts them all."""
+    """`[{match, line_num, context}]` for the first matching lines. `.total` counts them all.
+
+    In a folder, each also has `path`.
+    """
     if isinstance(context_lines, re.RegexFlag):
         raise TypeError("the second argument is context_lines; pass flags by name, as in flags=re.IGNORECASE")
     if context_lines < 0 or (max_results or 0) < 0:
         raise ValueError("context_lines and max_results must be >= 0")
     text = as_text(ctx)
-    total, hits = text.page(as_pattern(pattern, flags), 0, sys.maxsize if max_results is None else max_results)
-    found: Iterable[SearchResult] = (
-        {
-            "match": text.lines(line, line + 1),
-            "line_num": line + text.base,
-            "context": text.lines(max(line - context_lines, 0), line + context_lines + 1),
-        }
-        for line, _ in hits
-    )
-    results = SearchResults(found)
+    ranks = {"start": 0, "end": sys.maxsize if max_results is None else operator.index(max_results)}
+    total, hits = text.page(as_pattern(pattern, flags), {"ranks": ranks})
+    results = SearchResults()
+    for line, _ in hits:
+        number, path = text.place(line)
+        results.append(
+            {"match": text.lines_around(line, 0), "line_num": number, "context": text.lines_around(line, context_lines)}
+        )
+        if path is not None:
+            results[-1]["path"] = path
     results.total = total
     return results
 
@@ -124,6 +128,7 @@ def chunk(ctx: object, chunk_size: int, overlap: int = 0) -> list[str]:
 def chunk_lines(ctx: object, max_chars: int) -> Sequence[LineChunk]:
     """Strings of whole lines that cover the text once. Each has `.line`, its first line's number.
 
+    In a folder, a chunk holds one file at most, and has `.path`.
     A CSV record is never split, and the header opens every chunk. A line that is longer than
     `max_chars` is a chunk of its own. The result is a list, or for a very large text a sequence
     that reads each chunk when it is used.
@@ -131,6 +136,15 @@ def chunk_lines(ctx: object, max_chars: int) -> Sequence[LineChunk]:
     if max_chars <= 0:
         raise ValueError("max_chars must be > 0")
     text = as_text(ctx)
-    header, places = text.chunk_plan(max_chars)
-    chunks = LineChunks(text, header, places)
+    chunks = LineChunks(text, text.chunk_plan(max_chars))
     return list(chunks) if text.char_count <= _EAGER_CHARS else chunks
+
+
+def files(ctx: object) -> list[str]:
+    """The paths of a folder's files; none if the context is a single text."""
+    return as_text(ctx).paths()
+
+
+def file_text(ctx: object, path: str) -> str:
+    """The text of one of a folder's files."""
+    return as_text(ctx).file(path).string()

@@ -1,0 +1,205 @@
+//! Running a command in the workspace, with its output streamed into texts.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::process::{Command, Stdio};
+use std::sync::Arc;
+use std::sync::mpsc::{RecvTimeoutError, channel};
+use std::time::{Duration, Instant};
+
+use super::{ActionError, grants};
+use crate::config::values::{Format, WorkspaceMode};
+use crate::config::{HostPython, Settings, is_secret_name};
+use crate::confine::CommandPolicy;
+use crate::ingest::{self, IngestError};
+use crate::process::minder::{self, Leash};
+use crate::task::Task;
+use crate::text::{Store, Text, suffix};
+use crate::wording::size;
+use crate::workspace::{self, Checked};
+
+pub struct Runner<'a> {
+    pub settings: &'a Settings,
+    pub python: &'a HostPython,
+    pub store: &'a Store,
+    pub task: &'a Task,
+}
+
+pub struct Finished {
+    pub argv: Vec<String>,
+    pub cwd: PathBuf,
+    /// As a shell gives it: 128 plus the signal, for a command that a signal ended.
+    pub exit_code: i32,
+    pub timed_out: bool,
+    pub elapsed: Duration,
+    pub stdout: Arc<Text>,
+    pub stderr: Arc<Text>,
+    pub notices: Vec<String>,
+}
+
+/// The words of a command line, split as a shell would split them, or handed to one.
+pub fn argv(line: &str, use_shell: bool) -> Result<Vec<String>, ActionError> {
+    let refuse = |why: &str| Err(ActionError::Refused(why.into()));
+    if line.trim().is_empty() {
+        return refuse("Empty command.");
+    }
+    if use_shell {
+        let shell = if Path::new("/bin/bash").exists() { "/bin/bash" } else { "/bin/sh" };
+        return Ok(vec![shell.into(), "-c".into(), line.into()]);
+    }
+    let Some(words) = shlex::split(line) else { return refuse("The command has a quote that is not closed.") };
+    // Passed on as an argument, an operator would silently do something else.
+    let is_operator = |word: &String| {
+        ["|", "||", "&&", "&", ";", ">", ">>", "<", "2>&1", "2>"].contains(&word.as_str())
+            && line.split(' ').any(|bare| bare == word)
+    };
+    match (words.is_empty(), words.iter().any(is_operator)) {
+        (true, _) => refuse("Empty command."),
+        (_, true) => refuse("The command uses shell syntax, such as | or >. Pass shell=true."),
+        _ => Ok(words),
+    }
+}
+
+impl Runner<'_> {
+    /// The folder to run in, through the path guard.
+    pub fn folder(&self, cwd: Option<&Path>) -> Result<Checked, ActionError> {
+        let folder = workspace::check(self.settings, cwd.unwrap_or(Path::new(".")))?;
+        if !folder.path.is_dir() {
+            return Err(ActionError::Refused(format!("cwd '{}' is not a folder.", folder.named.display())));
+        }
+        Ok(folder)
+    }
+
+    pub fn run(&self, argv: Vec<String>, cwd: &Checked, timeout: Option<Duration>) -> Result<Finished, ActionError> {
+        let timeout = timeout.or(self.settings.commands.timeout).unwrap_or(self.settings.timeout);
+        let cannot_start = |error: io::Error| ActionError::Refused(explain_start(&argv[0], &error));
+        let temporary = crate::process::private_folder().map_err(cannot_start)?;
+        let (mut command, leash) = self.prepare(&argv, cwd, temporary.path()).map_err(cannot_start)?;
+        let started = Instant::now();
+        let mut child = command.spawn().map_err(cannot_start)?;
+        let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
+
+        // The minder ends everything that holds the pipes, so the readers always finish.
+        let (status, stdout, stderr, timed_out) = std::thread::scope(|scope| {
+            let (stdout, stderr) = (scope.spawn(|| self.capture(stdout)), scope.spawn(|| self.capture(stderr)));
+            let (exited, exit) = channel();
+            scope.spawn(move || exited.send(child.wait()));
+            let (mut leash, mut timed_out) = (Some(leash), false);
+            let status = loop {
+                match exit.recv_timeout(Duration::from_millis(20)) {
+                    Err(RecvTimeoutError::Timeout) if self.task.is_cancelled() => drop(leash.take()),
+                    Err(RecvTimeoutError::Timeout) if started.elapsed() > timeout => {
+                        timed_out |= leash.take().is_some()
+                    }
+                    Err(RecvTimeoutError::Timeout) => {}
+                    ended => break ended.ok().and_then(Result::ok),
+                }
+            };
+            let [stdout, stderr] = [stdout, stderr].map(|reader| reader.join().unwrap_or(Err(IngestError::Cancelled)));
+            (status, stdout, stderr, timed_out)
+        });
+        let mut finished = Finished {
+            exit_code: status.and_then(|status| status.code()).unwrap_or(128 + libc::SIGKILL),
+            elapsed: started.elapsed(),
+            cwd: cwd.path.clone(),
+            stdout: stdout?,
+            stderr: stderr?,
+            notices: Vec::new(),
+            argv,
+            timed_out,
+        };
+        finished.notices = self.notices(&finished, timeout);
+        Ok(finished)
+    }
+
+    fn prepare(&self, argv: &[String], cwd: &Checked, temporary: &Path) -> io::Result<(Command, Leash)> {
+        let Settings { env, commands, .. } = self.settings;
+        let mut policy = CommandPolicy { files: None, deny_network: commands.deny_network };
+        let mut variables = Vec::new();
+        if self.is_confined() {
+            let temporary = temporary.canonicalize()?;
+            let mut grants = grants::for_workspace(self.settings, self.python, &cwd.scope);
+            let cache;
+            (cache, variables) = grants::cache(self.settings, &cwd.scope, &temporary)?;
+            variables.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name, temporary.clone())));
+            grants.writable.extend([cache, temporary]);
+            policy.files = Some(grants);
+        }
+        let words = [&policy.launcher(), argv].concat();
+        let mut command = Command::new(&words[0]);
+        command
+            .args(&words[1..])
+            .current_dir(&cwd.path)
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let is_passed = |name: &str| {
+            commands.pass_env.iter().any(|passed| passed == name)
+                || !(is_secret_name(name) || name.starts_with("ALEPH_"))
+        };
+        command
+            .env_clear()
+            .envs(env.variables().filter(|(name, _)| is_passed(name)))
+            .envs(variables)
+            .env("PWD", &cwd.path);
+        let leash = minder::mind(&mut command)?;
+        policy.enforce(&mut command)?;
+        Ok((command, leash))
+    }
+
+    fn is_confined(&self) -> bool {
+        self.settings.workspace_mode != WorkspaceMode::Any
+    }
+
+    /// At the size limit the pipe closes, which ends most programs.
+    fn capture(&self, pipe: Option<impl Read + Send>) -> Result<Arc<Text>, IngestError> {
+        let max_bytes = self.settings.max_file_size;
+        let options = ingest::Options { encoding: None, format: Format::Text, max_bytes, expected_bytes: None };
+        let pipe = pipe.ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?.take(max_bytes);
+        Ok(Arc::new(ingest::read(pipe, &options, self.store, self.task)?.text))
+    }
+
+    fn notices(&self, finished: &Finished, timeout: Duration) -> Vec<String> {
+        let Finished { stdout, stderr, exit_code, .. } = finished;
+        let complaints =
+            [suffix(stderr.as_str(), 20_000), if *exit_code == 0 { "" } else { suffix(stdout.as_str(), 20_000) }];
+        let says =
+            |words: &[&str]| complaints.iter().any(|text| words.iter().any(|word| text.to_lowercase().contains(word)));
+        let was_denied = says(&["permission denied", "eacces", "operation not permitted"]);
+        let limit = self.settings.max_file_size;
+        let notices = [
+            (
+                finished.timed_out,
+                format!("Stopped at the time-out of {}s; timeout_seconds raises it.", timeout.as_secs_f64()),
+            ),
+            (
+                stdout.len().max(stderr.len()) as u64 >= limit,
+                format!("The output was cut off at {} (--max-file-size).", size(limit)),
+            ),
+            (
+                was_denied && self.is_confined(),
+                "The sandbox keeps commands inside the workspace; use $TMPDIR for scratch files. The user can grant a \
+                 path with --allow-read PATH or --allow-write PATH."
+                    .into(),
+            ),
+            (self.settings.commands.deny_network && *exit_code != 0, "The network is off (--deny-network).".into()),
+        ];
+        notices.into_iter().filter_map(|(applies, notice)| applies.then_some(notice)).collect()
+    }
+}
+
+fn explain_start(program: &str, error: &io::Error) -> String {
+    match error.kind() {
+        io::ErrorKind::Unsupported => {
+            "Commands cannot be confined, because this kernel has no Landlock (Linux 5.13 or \
+            later, with it enabled). The user can run them unconfined with --workspace-mode any."
+                .into()
+        }
+        io::ErrorKind::NotFound => format!("Command not found: '{program}'. For a shell built-in, pass shell=true."),
+        io::ErrorKind::PermissionDenied => format!(
+            "Cannot run '{program}': permission denied. It is missing, not executable, or outside the sandbox, where \
+             the user can grant it with --allow-read PATH."
+        ),
+        _ => format!("Cannot run '{program}': {error}."),
+    }
+}

@@ -1,0 +1,43 @@
+//! Reading and writing one file.
+
+use std::path::Path;
+
+use super::ActionError;
+use crate::config::Settings;
+use crate::config::values::Format;
+use crate::ingest::{self, IngestError, Ingested};
+use crate::task::Task;
+use crate::text::Store;
+use crate::wording::grouped;
+use crate::workspace;
+
+pub fn read(
+    settings: &Settings,
+    path: &Path,
+    encoding: Option<&str>,
+    store: &Store,
+    task: &Task,
+) -> Result<Ingested, ActionError> {
+    let file = workspace::check(settings, path)?.open()?;
+    let expected_bytes = file.metadata().ok().map(|metadata| metadata.len());
+    let options =
+        ingest::Options { encoding, format: Format::Auto, max_bytes: settings.max_read_bytes, expected_bytes };
+    ingest::read(file, &options, store, task).map_err(|error| match error {
+        IngestError::TooLarge(limit) => ActionError::Refused(format!(
+            "File too large to read: it is over {} bytes (--max-read-bytes). Use load_file, then search or peek.",
+            grouped(limit as usize)
+        )),
+        IngestError::NotText(kind) => ActionError::Refused(format!("This is {kind}, and read_file shows only text.")),
+        other => other.into(),
+    })
+}
+
+pub fn write(settings: &Settings, path: &Path, content: &str, append: bool) -> Result<(), ActionError> {
+    if content.len() as u64 > settings.max_write_bytes {
+        let (size, limit) = (grouped(content.len()), grouped(settings.max_write_bytes as usize));
+        return Err(ActionError::Refused(format!(
+            "Content too large to write: {size} bytes is over {limit} (--max-write-bytes). Nothing was written."
+        )));
+    }
+    Ok(workspace::check(settings, path)?.write(content.as_bytes(), append)?)
+}

@@ -1,0 +1,97 @@
+//! The minder: a fork of the server that stands between it and a program.
+//!
+//! It is the program's parent and a subreaper, so everything that the program starts ends up under
+//! it, even after `setsid`. When the program exits, or the leash is dropped, or the server dies, it
+//! kills them all and exits with the program's status. Since the server has threads, the minder
+//! makes only async-signal-safe calls.
+
+use std::io::{self, PipeWriter};
+use std::os::fd::AsRawFd;
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+use std::sync::atomic::{AtomicI32, Ordering};
+
+static PROGRAM: AtomicI32 = AtomicI32::new(0);
+
+/// Dropping it ends the program and all that it has started.
+pub struct Leash {
+    _line: PipeWriter,
+}
+
+/// Makes `command` run under a minder, in a session of its own and so without a terminal. Any
+/// `pre_exec` that is added later applies to the program alone.
+pub fn mind(command: &mut Command) -> io::Result<Leash> {
+    let (watched, line) = io::pipe()?;
+    // SAFETY: from here to `exec` or `_exit`, only async-signal-safe calls are made.
+    unsafe {
+        command.pre_exec(move || {
+            rustix::process::setsid()?;
+            #[cfg(target_os = "linux")]
+            rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
+            match libc::fork() {
+                ..0 => Err(io::Error::last_os_error()),
+                0 => Ok(rustix::process::setsid().map(drop)?),
+                program => watch(program, watched.as_raw_fd()),
+            }
+        });
+    }
+    Ok(Leash { _line: line })
+}
+
+unsafe fn watch(program: i32, line: i32) -> ! {
+    PROGRAM.store(program, Ordering::Relaxed);
+    // SAFETY: these are plain system calls, on this process's own descriptors and children.
+    unsafe {
+        libc::dup2(line, 0);
+        close_from(1);
+        libc::signal(libc::SIGCHLD, reap as *const () as libc::sighandler_t);
+        reap(0);
+        while libc::read(0, [0u8].as_mut_ptr().cast(), 1) < 0 {}
+        finish(128 + libc::SIGKILL)
+    }
+}
+
+unsafe fn close_from(first: i32) {
+    // SAFETY: nothing in the minder uses a descriptor but the first.
+    unsafe {
+        #[cfg(target_os = "linux")]
+        if libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) == 0 {
+            return;
+        }
+        for descriptor in first..super::MAX_DESCRIPTORS as i32 {
+            libc::close(descriptor);
+        }
+    }
+}
+
+extern "C" fn reap(_signal: libc::c_int) {
+    let mut status = 0;
+    // SAFETY: `status` is valid for the call.
+    while let ended @ 1.. = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG) } {
+        if ended == PROGRAM.load(Ordering::Relaxed) {
+            finish(if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { 128 + libc::WTERMSIG(status) });
+        }
+    }
+}
+
+/// Each child that dies hands its own children to the minder, so this goes on until there are none.
+fn finish(code: i32) -> ! {
+    let mut list = [0u8; 4096];
+    // SAFETY: plain system calls; `list` is valid for its length.
+    unsafe {
+        libc::signal(libc::SIGCHLD, libc::SIG_DFL);
+        libc::kill(-PROGRAM.load(Ordering::Relaxed), libc::SIGKILL);
+        loop {
+            let children = libc::open(c"/proc/thread-self/children".as_ptr(), libc::O_RDONLY);
+            let length = libc::read(children, list.as_mut_ptr().cast(), list.len()).max(0) as usize;
+            libc::close(children);
+            let ids = list[..length]
+                .split_inclusive(|&byte| byte == b' ')
+                .filter_map(|id| str::from_utf8(id.strip_suffix(b" ")?).ok()?.parse().ok());
+            if ids.map(|child| libc::kill(child, libc::SIGKILL)).filter(|&failed| failed == 0).count() == 0 {
+                libc::_exit(code);
+            }
+            libc::wait(std::ptr::null_mut());
+        }
+    }
+}

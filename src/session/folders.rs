@@ -1,0 +1,140 @@
+//! A folder or a glob as one context, and searching files without loading them.
+
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::load::{LoadOptions, Loaded};
+use super::query::{NoPython, Search};
+use super::source::{Folder, Kind, Source, Stamp};
+use super::{Error, Origin, Session, Snapshot};
+use crate::config::values::Format;
+use crate::ingest::folder::Reader;
+use crate::ingest::{self, IngestError};
+use crate::task::Task;
+use crate::text::Text;
+use crate::text::search::{self, Page, Query};
+use crate::workspace::walk::Tree;
+use crate::workspace::watch::Watch;
+
+/// The lines of some files that match.
+pub struct FileMatches {
+    /// The files that hold the page's hits.
+    pub snapshot: Snapshot,
+    pub page: Page,
+    pub notices: Vec<String>,
+}
+
+impl Session {
+    pub(super) fn load_tree(
+        &self,
+        tree: Tree,
+        path: PathBuf,
+        options: &LoadOptions<'_>,
+        task: &Task,
+    ) -> Result<Loaded, Error> {
+        let listing = tree.list(task).ok_or(Error::Cancelled)?;
+        let watch = Watch::new(&listing.folders);
+        let max_bytes = self.settings().max_file_size;
+        let reading =
+            ingest::Options { encoding: options.encoding, format: Format::Auto, max_bytes, expected_bytes: None };
+        let mut builder = self.store().builder();
+        let add = |file: &PathBuf, text: Text| {
+            if (builder.len() + text.len()) as u64 > max_bytes {
+                return Err(IngestError::TooLarge(max_bytes));
+            }
+            task.report(format!("loaded {}", crate::wording::size(builder.len() as u64)));
+            Ok(builder.push_file(tree.label(file), text.as_str())?)
+        };
+        let reader = Reader { tree: &tree, options: &reading, store: self.store(), task };
+        let report = reader.each(&listing.files, |text| text, add).map_err(|error| self.load_error(options, error))?;
+        let (text, notices) = (builder.finish()?, report.notices(&listing, listing.count_ignored()));
+        let shown = self.shown(&path);
+        if text.sections().is_empty() {
+            return Err(Error::Refused(
+                format!("File not found: '{shown}' has no text file. {}", notices.join(" ")).trim().into(),
+            ));
+        }
+        let stamps = report.metadata.iter().map(|metadata| metadata.as_ref().map(Stamp::of));
+        let kind = Kind::Folder(Box::new(Folder::new(tree, listing.files.into_iter().zip(stamps).collect(), watch)));
+        let source = Some(Arc::new(Source { path, shown, kind }));
+        let snapshot =
+            Snapshot { format: Format::Mixed, source, ..Snapshot::plain(Arc::new(text), options.base, Origin::Loaded) };
+        self.install(options.id, snapshot, notices)
+    }
+
+    /// Stores the hits as a context of `path:line:column:text` lines.
+    pub fn keep_matches(&self, id: &str, found: &FileMatches) -> Result<Loaded, Error> {
+        let text = &found.snapshot.text;
+        let mut builder = self.store().builder();
+        for hit in &found.page.hits {
+            let line = &text.as_str()[text.line_span(hit.line..hit.line + 1)];
+            builder.push(&format!("{}:{}:{line}\n", text.place(hit.line).label(1), hit.column(line)))?;
+        }
+        self.load_made(Arc::new(builder.finish()?), &LoadOptions::new(id))
+    }
+
+    /// Counts the matching lines of every file, but keeps only the files that the page needs or
+    /// that only `re` can judge. Those are then searched like any context.
+    pub fn search_files(
+        &self,
+        paths: &[&Path],
+        glob: Option<&str>,
+        search: &Search<'_>,
+        task: &Task,
+    ) -> Result<FileMatches, Error> {
+        let settings = self.settings();
+        let (source, flags) = search.compiled()?;
+        let deadline = Instant::now() + settings.timeout;
+        let pattern = search::Bounded::new(&source, flags);
+        let count = |text: Text| {
+            let pattern = pattern.as_ref().and_then(|pattern| pattern.on(&text));
+            let page = pattern.and_then(|pattern| {
+                search::page(&text, pattern, &Query::default(), &mut NoPython { task, deadline }).ok()
+            });
+            let total = page.map(|page| page.total);
+            (total != Some(0)).then_some((total, text))
+        };
+        let reading = ingest::Options {
+            encoding: None,
+            format: Format::Auto,
+            max_bytes: settings.max_file_size,
+            expected_bytes: None,
+        };
+        let (mut kept, mut kept_hits, mut other_hits) = (self.store().builder(), 0, 0);
+        let (mut notices, mut searched) = (Vec::new(), std::collections::HashSet::new());
+        for path in paths {
+            let tree = crate::workspace::tree(&settings, path, glob)?;
+            let mut listing = tree.list(task).ok_or(Error::Cancelled)?;
+            listing.files.retain(|file| paths.len() == 1 || searched.insert(file.clone()));
+            let take = |file: &PathBuf, found: Option<(Option<usize>, Text)>| {
+                match found {
+                    Some((Some(hits), _)) if kept_hits >= search.ranks.end => other_hits += hits,
+                    Some((hits, text)) => {
+                        kept_hits += hits.unwrap_or(0);
+                        kept.push_file(tree.label(file), text.as_str())?;
+                    }
+                    None => {}
+                }
+                if Instant::now() > deadline { Err(IngestError::Cancelled) } else { Ok(()) }
+            };
+            let mut report = match (Reader { tree: &tree, options: &reading, store: self.store(), task }).each(
+                &listing.files,
+                count,
+                take,
+            ) {
+                Err(IngestError::Cancelled) if !task.is_cancelled() => {
+                    return Err(Error::SearchTimedOut(settings.timeout));
+                }
+                report => report.map_err(|error| Error::Load { error, kept: false })?,
+            };
+            report.replaced.clear();
+            notices.extend(report.notices(&listing, 0));
+        }
+        let snapshot = Snapshot::plain(Arc::new(kept.finish()?), 1, Origin::Loaded);
+        let query = Query { ranks: search.ranks.clone(), within: None, wants_columns: true };
+        let mut page = self.page(&snapshot.text, search, query, &mut NoPython { task, deadline })?;
+        page.total += other_hits;
+        Ok(FileMatches { snapshot, page, notices })
+    }
+}

@@ -1,0 +1,143 @@
+//! The files of a folder or a glob, as git and ripgrep would list them.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use globset::{GlobBuilder, GlobMatcher};
+use ignore::overrides::{Override, OverrideBuilder};
+use ignore::{DirEntry, WalkBuilder, WalkState};
+use parking_lot::Mutex;
+
+use super::{Checked, PathError, Scope};
+use crate::task::Task;
+
+/// A folder, or one file, and which files under it are wanted.
+pub struct Tree {
+    start: Checked,
+    scope: Scope,
+    /// A shell glob, relative to the start.
+    glob: Option<GlobMatcher>,
+    /// What `rg --glob` takes.
+    filter: Override,
+}
+
+#[derive(Default)]
+pub struct Listing {
+    /// Absolute, and sorted.
+    pub files: Vec<PathBuf>,
+    pub folders: Vec<PathBuf>,
+    pub hidden: usize,
+    /// Symlinks, pipes, sockets and devices.
+    pub special: usize,
+    /// Folders that could not be listed, and the like.
+    pub problems: Vec<String>,
+    /// The entries under the start that `.gitignore` let through.
+    seen: usize,
+}
+
+/// The folder that a path starts from, and its glob, if it has one and names no real file.
+pub fn split_glob(path: &Path) -> Option<(PathBuf, String)> {
+    let parts: Vec<_> = path.components().collect();
+    let is_glob = |length: usize| {
+        let has_wildcard = parts[length].as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
+        has_wildcard && !PathBuf::from_iter(&parts[..=length]).exists()
+    };
+    let first = (0..parts.len()).find(|&length| is_glob(length))?;
+    Some((parts[..first].iter().collect(), PathBuf::from_iter(&parts[first..]).to_string_lossy().into_owned()))
+}
+
+impl Tree {
+    pub fn new(start: Checked, glob: Option<&str>, filter: Option<&str>) -> Result<Self, PathError> {
+        let invalid = |error: &dyn std::fmt::Display| PathError::Glob(error.to_string());
+        let glob =
+            glob.map(|glob| GlobBuilder::new(glob).literal_separator(true).build().map_err(|error| invalid(&error)));
+        let mut overrides =
+            OverrideBuilder::new(if start.path.starts_with(&start.root) { &start.root } else { &start.path });
+        filter.map(|filter| overrides.add(filter).map(drop)).transpose().map_err(|error| invalid(&error))?;
+        std::fs::metadata(&start.named).map_err(|error| PathError::opening(&start.named, error))?;
+        Ok(Self {
+            scope: start.open_scope()?,
+            glob: glob.transpose()?.map(|glob| glob.compile_matcher()),
+            filter: overrides.build().map_err(|error| invalid(&error))?,
+            start,
+        })
+    }
+
+    /// The walk only finds names. Opening goes through the guard, so a folder that is swapped for a
+    /// symlink meanwhile leads nowhere.
+    pub fn open(&self, file: &Path) -> io::Result<File> {
+        self.scope.open(file)
+    }
+
+    /// Relative to the workspace root, or else to the start.
+    pub fn label(&self, file: &Path) -> String {
+        let relative = [&self.start.root, &self.start.path].into_iter().find_map(|base| file.strip_prefix(base).ok());
+        relative.filter(|path| !path.as_os_str().is_empty()).unwrap_or(file).to_string_lossy().into_owned()
+    }
+
+    /// `None` if the task is cancelled first.
+    pub fn list(&self, task: &Task) -> Option<Listing> {
+        let hidden = Arc::new(AtomicUsize::new(0));
+        let counted = hidden.clone();
+        let wants_hidden =
+            self.glob.as_ref().is_some_and(|glob| glob.glob().glob().split('/').any(|part| part.starts_with('.')));
+        let mut walk = WalkBuilder::new(&self.start.path);
+        walk.require_git(false).hidden(false).overrides(self.filter.clone()).max_depth(self.max_depth());
+        walk.filter_entry(move |entry| {
+            let name = entry.file_name().as_encoded_bytes();
+            let is_hidden = name.starts_with(b".") && (!wants_hidden || name == b".git");
+            counted.fetch_add(usize::from(is_hidden), Ordering::Relaxed);
+            !is_hidden
+        });
+        let listing = Mutex::new(Listing::default());
+        walk.build_parallel().run(|| {
+            Box::new(|entry| {
+                self.note(entry, &mut listing.lock());
+                if task.is_cancelled() { WalkState::Quit } else { WalkState::Continue }
+            })
+        });
+        let mut listing = listing.into_inner();
+        listing.hidden = hidden.load(Ordering::Relaxed);
+        listing.files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
+        (!task.is_cancelled()).then_some(listing)
+    }
+
+    fn max_depth(&self) -> Option<usize> {
+        let glob = self.glob.as_ref()?.glob().glob();
+        (!glob.contains("**")).then(|| glob.split('/').count())
+    }
+
+    fn note(&self, entry: Result<DirEntry, ignore::Error>, listing: &mut Listing) {
+        let entry = match entry {
+            Ok(entry) => entry,
+            Err(error) => {
+                return listing
+                    .problems
+                    .push(error.to_string().replace(&format!("{}/", self.start.root.display()), ""));
+            }
+        };
+        listing.seen += usize::from(entry.depth() > 0);
+        let is_wanted =
+            |glob: &GlobMatcher| entry.path().strip_prefix(&self.start.path).is_ok_and(|path| glob.is_match(path));
+        match entry.file_type() {
+            Some(kind) if kind.is_dir() && Some(entry.depth()) == self.max_depth() => {}
+            Some(kind) if kind.is_dir() => listing.folders.push(entry.into_path()),
+            _ if !self.glob.as_ref().is_none_or(is_wanted) => {}
+            Some(kind) if kind.is_file() => listing.files.push(entry.into_path()),
+            _ => listing.special += 1,
+        }
+    }
+}
+
+impl Listing {
+    /// The files and folders that `.gitignore` left out. The walk does not report them, so this
+    /// reads each folder again.
+    pub fn count_ignored(&self) -> usize {
+        let entries: usize =
+            self.folders.iter().filter_map(|folder| Some(std::fs::read_dir(folder).ok()?.count())).sum();
+        entries.saturating_sub(self.seen + self.hidden)
+    }
+}

@@ -1,0 +1,70 @@
+//! Writing a file: all of it or nothing, and never into `.git`.
+
+use std::fs::File;
+use std::io::{self, Write};
+use std::os::fd::OwnedFd;
+use std::path::Path;
+
+use parking_lot::Mutex;
+use rustix::fs::{AtFlags, Mode, OFlags, openat, renameat, unlinkat};
+use rustix::io::Errno;
+
+use super::{Checked, PathError};
+use crate::confine::open_folder;
+
+/// An append copies the old content, so two at once would lose one.
+static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+
+impl Checked {
+    /// Makes any missing folders, and keeps the mode of a file that exists.
+    pub fn write(&self, content: &[u8], append: bool) -> Result<(), PathError> {
+        let inside = self.path.strip_prefix(&self.scope).unwrap_or(&self.path);
+        if inside.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
+            return Err(PathError::InGit(self.named.clone()));
+        }
+        let names_a_folder = self.named.as_os_str().as_encoded_bytes().ends_with(b"/") || self.path.is_dir();
+        let (Some(folder), Some(name), false) = (self.path.parent(), self.path.file_name(), names_a_folder) else {
+            return Err(PathError::Folder(self.named.clone()));
+        };
+        let _turn = ONE_AT_A_TIME.lock();
+        open_folder(folder, true)
+            .and_then(|folder| replace(&folder, Path::new(name), content, append))
+            .map_err(|error| PathError::Unwritable(self.named.clone(), error))
+    }
+}
+
+fn replace(folder: &OwnedFd, name: &Path, content: &[u8], append: bool) -> io::Result<()> {
+    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
+    let old = match openat(folder, name, flags, Mode::empty()) {
+        Err(Errno::NOENT) => None,
+        opened => Some(File::from(opened?)),
+    };
+    let draft_name = format!(".aleph-{:016x}", fastrand::u64(..));
+    let flags = flags | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL;
+    let mode = Mode::from_bits_truncate(if old.is_some() { 0o600 } else { 0o666 });
+    let mut draft = File::from(openat(folder, &draft_name, flags, mode)?);
+    let fill = || {
+        if let Some(mut old) = old {
+            let metadata = old.metadata()?;
+            if !metadata.is_file() {
+                return Err(io::Error::other("it is not a regular file"));
+            }
+            if append {
+                io::copy(&mut old, &mut draft)?;
+            }
+            keep_owner_and_mode(&draft, &metadata)?;
+        }
+        draft.write_all(content)?;
+        draft.sync_all()?;
+        Ok(renameat(folder, &draft_name, folder, name)?)
+    };
+    fill().inspect_err(|_| unlinkat(folder, &draft_name, AtFlags::empty()).unwrap_or_default())
+}
+
+fn keep_owner_and_mode(draft: &File, old: &std::fs::Metadata) -> io::Result<()> {
+    use std::os::unix::fs::MetadataExt;
+
+    // Only root can give a file away; for anyone else it was theirs or becomes theirs.
+    let _ = std::os::unix::fs::fchown(draft, Some(old.uid()), Some(old.gid()));
+    draft.set_permissions(old.permissions())
+}
