@@ -90,7 +90,7 @@ def test_pytest_runs_in_the_projects_own_environment(working, workspace):
     write(workspace, {"test_a.py": tests + "@pytest.mark.skip\ndef test_later(): pass\n"})
     server = working()
     reply = server.call("run_tests")
-    assert reply.startswith('{"runner":"pytest","passed":1,"failed":1,"skipped":1,"failures":["test_a.py::test_bad - ')
+    assert reply.startswith('{"runner":"pytest","passed":1,"failed":1,"skipped":1,"failures":["test_a.py::test_bad')
     assert server.json("run_tests", args="-k good -s")["passed"] == 1
 
 
@@ -101,7 +101,7 @@ PROJECTS = {
     },
     "npm": {
         "package.json": '{"scripts": {"test": "node --test"}}',
-        "a.test.js": "const t = require('node:test'); t('good', () => {}); t('bad', () => { throw 1 }); t.skip('later')",
+        "a.test.js": "const t = require('node:test');t('good', () => {}); t('bad', () => { throw 1 }); t.skip('later')",
     },
     "go": {
         "go.mod": "module a\n",
@@ -197,3 +197,42 @@ def test_huge_output_goes_to_a_context_not_to_the_heap(wire):
     assert int(status(client.process.pid, "RssAnon")) < 100_000
     stored = json.loads(client.call("run_command", cmd="seq 100000", load_context_id="numbers"))
     assert (stored["loaded_meta"]["size_lines"], "context 'numbers'" in stored["stdout"]) == (100_000, True)
+
+
+def test_shell_syntax_is_never_passed_on_as_words(working, workspace):
+    write(workspace, {"keep": "a | b"})
+    server = working()
+    for line in ["rm old; cat keep", "echo a >out", "echo a 2>/dev/null", "true\nrm keep"]:
+        assert "shell=true" in server.fail("run_command", cmd=line)
+    assert server.json("run_command", cmd='grep -c "a | b" keep')["stdout"] == "1\n"
+
+
+def test_the_users_tool_settings_apply_without_their_secrets(working):
+    files = {
+        ".gitconfig": "[include]\n\tpath = ~/.gitconfig.local\n",
+        ".gitconfig.local": "[user]\nname = Test\n",
+        ".npmrc": "registry=http://me:PRIVATE@127.0.0.1:9/\n//127.0.0.1:9/:_authToken=PRIVATE\n",
+    }
+    write(Path(os.environ["HOME"]), files)
+    server = working(MYSQL_PWD="PRIVATE", DATABASE_URL="postgres://me:PRIVATE@db/x")
+    output = succeeds(server, "git config user.name; cat $npm_config_userconfig; env")
+    assert (output.startswith("Test\nregistry=http://127.0.0.1:9/\n"), "PRIVATE" in output) == (True, False)
+
+
+def test_git_works_in_a_submodule(working, workspace):
+    git = (
+        "git -c user.name=Test -c user.email=test@example.org -c protocol.file.allow=always -c init.defaultBranch=main"
+    )
+    commit = f"{git} commit -q --allow-empty -m work"
+    succeeds(
+        working(), f"{git} init -q lib && (cd lib && {commit}) && {git} init -q && {git} submodule -q add ./lib sub"
+    )
+    succeeds(working("--workspace-root", workspace / "sub"), commit)
+
+
+def test_pytest_counts_survive_quiet_options_and_log_lines(working, workspace):
+    tests = "import pytest\ndef test_bad(): print('ERROR no db'); assert 0\n"
+    tests += "@pytest.mark.xfail\ndef test_known(): assert 0\n"
+    write(workspace, {"pytest.ini": "[pytest]\naddopts = -q\n", "test_a.py": tests})
+    result = working().json("run_tests", args="test_a.py -q")
+    assert [result[key] for key in ("failed", "skipped", "failures")] == [1, 1, ["test_a.py::test_bad - assert 0"]]

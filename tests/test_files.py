@@ -202,3 +202,18 @@ def test_a_folder_swapped_for_a_symlink_during_calls_leads_nowhere(working, work
     finally:
         done.set()
         swapper.join()
+
+
+def test_a_search_never_gives_an_unexplained_zero(server, workspace):
+    write(workspace.parent, {".gitignore": "*", "ws/.git/HEAD": ""})
+    write(workspace, {".gitignore": "*.log", "a.py": "code", "logs/a.log": "needle", ".env": "needle"})
+    assert server.json("rg_search", pattern="code")["total"] == 1
+    assert "1 ignored by .gitignore" in server.json("rg_search", pattern="needle")["notices"][0]
+    for selection in [{"paths": "logs/*.log"}, {"glob": "*.log"}, {"glob": ".env"}]:
+        assert server.json("rg_search", pattern="needle", **selection)["total"] == 1
+    assert "No file was searched" in server.call("rg_search", pattern="needle", glob="*.rs")
+
+
+def test_appending_to_utf_16_is_refused(server, workspace):
+    write(workspace, {"a.txt": "a".encode("utf-16")})
+    assert "UTF-16" in server.fail("write_file", path="a.txt", content="b", mode="append")

@@ -55,6 +55,7 @@ def test_hits_carry_their_file_and_its_own_numbers(server, pattern):
 def test_peeking_and_helpers_go_by_file(server):
     assert server.call("peek_context", path="src/a.py", unit="lines", start=2, end=9) == "2:import re\n3:10.0.0.1"
     assert server.call("peek_context", path="a.py", start=-1) == "é"
+    assert "[From src/a.py:3 to src/rows.csv:3." in server.call("peek_context", start=-16)
     assert "Give path too" in server.fail("peek_context", unit="lines", start=1)
     assert server.run("show(2, 2, path='src/a.py')") == "'2:import re'"
     assert server.run("search('first')") == repr(
@@ -121,3 +122,12 @@ def test_a_file_that_cannot_be_read_is_named_and_fails_nothing(workspace):
         reply = client.call("load_file", path=".")
     assert " in 1 file" in reply
     assert "Could not read: shut.txt (permission denied), shut: " in reply
+
+
+def test_a_symlink_that_now_leads_elsewhere_is_stale(serve, workspace):
+    write(workspace, {"v1/a": "old", "v2/a": "new"})
+    (workspace / "current").symlink_to("v1")
+    server = serve("--load", "current")
+    (workspace / "current").unlink()
+    (workspace / "current").symlink_to("v2")
+    assert "'current' has moved" in server.call("search_context", pattern="old")

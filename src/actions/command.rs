@@ -48,16 +48,33 @@ pub fn argv(line: &str, use_shell: bool) -> Result<Vec<String>, ActionError> {
         return Ok(vec![shell.into(), "-c".into(), line.into()]);
     }
     let Some(words) = shlex::split(line) else { return refuse("The command has a quote that is not closed.") };
-    // Passed on as an argument, an operator would silently do something else.
-    let is_operator = |word: &String| {
-        ["|", "||", "&&", "&", ";", ">", ">>", "<", "2>&1", "2>"].contains(&word.as_str())
-            && line.split(' ').any(|bare| bare == word)
-    };
-    match (words.is_empty(), words.iter().any(is_operator)) {
+    match (words.is_empty(), has_bare_operator(line.trim())) {
         (true, _) => refuse("Empty command."),
-        (_, true) => refuse("The command uses shell syntax, such as | or >. Pass shell=true."),
+        (_, true) => refuse("The command uses shell syntax, such as | or >. Pass shell=true, or quote it."),
         _ => Ok(words),
     }
+}
+
+/// Passed on as part of an argument, an operator would silently do something else: `rm a; cat b`
+/// would remove `b`.
+fn has_bare_operator(line: &str) -> bool {
+    let (mut chars, mut quote) = (line.chars(), None);
+    while let Some(char) = chars.next() {
+        match (char, quote) {
+            ('\\', None | Some('"')) => drop(chars.next()),
+            ('"' | '\'', None) => quote = Some(char),
+            (_, Some(open)) if char == open => quote = None,
+            ('|' | '&' | ';' | '<' | '>' | '`' | '\n', None) => return true,
+            _ => {}
+        }
+    }
+    false
+}
+
+/// Such as `postgres://user:password@host`.
+fn holds_a_password(text: &str) -> bool {
+    let authority = text.split_once("://").and_then(|(_, rest)| rest.split('/').next());
+    authority.and_then(|authority| authority.rsplit_once('@')).is_some_and(|(user, _)| user.contains(':'))
 }
 
 impl Runner<'_> {
@@ -122,6 +139,7 @@ impl Runner<'_> {
             let cache;
             (cache, variables) = grants::cache(self.settings, &cwd.scope, &temporary)?;
             variables.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name, temporary.clone())));
+            variables.extend(grants::settings_without_secrets(self.settings, &temporary)?);
             grants.writable.extend([cache, temporary]);
             policy.files = Some(grants);
         }
@@ -133,15 +151,16 @@ impl Runner<'_> {
             .stdin(Stdio::null())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
-        let is_passed = |name: &str| {
-            commands.pass_env.iter().any(|passed| passed == name)
-                || !(is_secret_name(name) || name.starts_with("ALEPH_"))
+        let is_private = |name: &str, value: &str| {
+            // Without its proxy, a command would have no network at all.
+            is_secret_name(name)
+                || name.starts_with("ALEPH_")
+                || (holds_a_password(value) && !name.to_uppercase().ends_with("_PROXY"))
         };
-        command
-            .env_clear()
-            .envs(env.variables().filter(|(name, _)| is_passed(name)))
-            .envs(variables)
-            .env("PWD", &cwd.path);
+        let is_passed = |&(name, value): &(&str, &str)| {
+            commands.pass_env.iter().any(|passed| passed == name) || !is_private(name, value)
+        };
+        command.env_clear().envs(env.variables().filter(is_passed)).envs(variables).env("PWD", &cwd.path);
         let leash = minder::mind(&mut command)?;
         policy.enforce(&mut command)?;
         Ok((command, leash))
@@ -165,7 +184,7 @@ impl Runner<'_> {
             [suffix(stderr.as_str(), 20_000), if *exit_code == 0 { "" } else { suffix(stdout.as_str(), 20_000) }];
         let says =
             |words: &[&str]| complaints.iter().any(|text| words.iter().any(|word| text.to_lowercase().contains(word)));
-        let was_denied = says(&["permission denied", "eacces", "operation not permitted"]);
+        let was_denied = says(&["permission denied", "eacces", "operation not permitted", "not a git repository"]);
         let limit = self.settings.max_file_size;
         let notices = [
             (
@@ -178,7 +197,7 @@ impl Runner<'_> {
             ),
             (
                 was_denied && self.is_confined(),
-                "The sandbox keeps commands inside the workspace; use $TMPDIR for scratch files. The user can grant a \
+                "The sandbox keeps commands inside the workspace; $TMPDIR lasts for one command. The user can grant a \
                  path with --allow-read PATH or --allow-write PATH."
                     .into(),
             ),
@@ -195,7 +214,9 @@ fn explain_start(program: &str, error: &io::Error) -> String {
             later, with it enabled). The user can run them unconfined with --workspace-mode any."
                 .into()
         }
-        io::ErrorKind::NotFound => format!("Command not found: '{program}'. For a shell built-in, pass shell=true."),
+        io::ErrorKind::NotFound => format!(
+            "Command not found: '{program}'. For a shell built-in, pass shell=true; for a script, check its #! line."
+        ),
         io::ErrorKind::PermissionDenied => format!(
             "Cannot run '{program}': permission denied. It is missing, not executable, or outside the sandbox, where \
              the user can grant it with --allow-read PATH."

@@ -4,7 +4,7 @@ use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 
-use crate::config::{HostPython, Settings};
+use crate::config::{HostPython, Settings, is_secret_name};
 use crate::confine::{Grants, granted_around};
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /snap /proc /sys /etc/resolv.conf \
@@ -20,14 +20,23 @@ const TOOLCHAIN_VARIABLES: &str = "RUSTUP_HOME PYENV_ROOT NVM_DIR JAVA_HOME GORO
     SSL_CERT_FILE NODE_EXTRA_CA_CERTS";
 /// What a program in `PREFIX/bin` finds beside that folder.
 const BESIDE_BIN: &str = "lib lib64 libexec include pyvenv.cfg";
-const CACHE_VARIABLES: [(&str, &str); 7] = [
+const CACHE_VARIABLES: [(&str, &str); 8] = [
     ("XDG_CACHE_HOME", "."),
     ("CARGO_HOME", "cargo"),
     ("npm_config_cache", "npm"),
     ("PIP_CACHE_DIR", "pip"),
     ("UV_CACHE_DIR", "uv"),
+    ("GOPATH", "go"),
     ("GOCACHE", "go-build"),
     ("GOMODCACHE", "go-mod"),
+];
+
+/// Settings that name a registry, and the variable that points a tool at another copy of them.
+const TOOL_SETTINGS: [(&str, &str); 4] = [
+    (".npmrc", "npm_config_userconfig"),
+    (".pip/pip.conf", "PIP_CONFIG_FILE"),
+    (".config/pip/pip.conf", "PIP_CONFIG_FILE"),
+    (".config/go/env", "GOENV"),
 ];
 
 /// A command's grants in `workspace`, besides its temporary folder and its cache.
@@ -43,10 +52,12 @@ pub fn for_workspace(settings: &Settings, python: &HostPython, workspace: &Path)
         .filter(|folder| folder.is_absolute());
     let prefixes = bins.flat_map(|bin| {
         let beside = paths(BESIDE_BIN).filter(|_| bin.ends_with("bin")).map(|name| bin.with_file_name(name));
-        beside.chain([bin.clone()]).collect::<Vec<_>>()
+        // A version manager keeps its versions beside its shims.
+        let manager = bin.parent().filter(|_| bin.ends_with("shims")).map(Path::to_owned);
+        beside.chain(manager).chain([bin.clone()]).collect::<Vec<_>>()
     });
     let toolchains = paths(SYSTEM).chain(in_home).chain(named).chain(prefixes).chain(python.libraries.iter().cloned());
-    let toolchains = toolchains.chain(users_cargo_config(settings));
+    let toolchains = toolchains.chain(users_cargo_config(settings)).chain(git_includes(settings, workspace));
     // What lies in the workspace is granted anyway, and a command could turn it into a symlink.
     let toolchains = toolchains.filter(|path| !path.starts_with(workspace) && !path.starts_with(&settings.root.path));
     let private: Vec<PathBuf> = settings.folders.home.iter().cloned().collect();
@@ -60,18 +71,66 @@ pub fn for_workspace(settings: &Settings, python: &HostPython, workspace: &Path)
     Grants { readable, writable }
 }
 
-/// For a linked worktree, the `.git` folder that holds its objects. A command can rewrite the `.git`
-/// file, so that is believed only if the folder that it names points back.
+/// For a linked worktree or a submodule, the folder that holds its objects. A command can rewrite
+/// the `.git` file, so that is believed only if the folder that it names points back.
 fn main_git_folder(worktree: &Path) -> Option<PathBuf> {
     let follow = |file: &Path, prefix: &str| {
-        let is_plain = file.symlink_metadata().ok().filter(|kind| kind.is_file() && kind.len() < 8192);
+        let is_plain = file.symlink_metadata().ok().filter(|kind| kind.is_file() && kind.len() < 65_536);
         let text = is_plain.and_then(|_| std::fs::read_to_string(file).ok())?;
-        file.parent()?.join(text.strip_prefix(prefix)?.trim()).canonicalize().ok()
+        let target = text.lines().find_map(|line| line.trim().strip_prefix(prefix))?;
+        file.parent()?.join(target.trim()).canonicalize().ok()
     };
     let link = worktree.join(".git");
     let entry = follow(&link, "gitdir:").filter(|entry| !entry.starts_with(worktree))?;
-    let main = entry.parent().filter(|folder| folder.ends_with("worktrees"))?.parent()?;
-    (follow(&entry.join("gitdir"), "")? == link && main.join("objects").is_dir()).then(|| main.to_owned())
+    let main = match entry.parent().filter(|folder| folder.ends_with("worktrees")) {
+        Some(list) => list.parent().filter(|_| follow(&entry.join("gitdir"), "") == Some(link))?,
+        None => follow(&entry.join("config"), "worktree =").filter(|back| back == worktree).map(|_| entry.as_path())?,
+    };
+    main.join("objects").is_dir().then(|| main.to_owned())
+}
+
+/// The files that the user's git settings include. Git stops if it cannot read one.
+fn git_includes(settings: &Settings, workspace: &Path) -> Vec<PathBuf> {
+    let mut files: Vec<PathBuf> =
+        ["~/.gitconfig", "~/.config/git/config"].map(|file| settings.folders.expand(Path::new(file))).into();
+    let mut read = 0;
+    while let Some(file) = files.get(read).filter(|_| read < 50).cloned() {
+        // A command could make a file of the workspace name any other.
+        let is_trusted =
+            file.canonicalize().is_ok_and(|real| !real.starts_with(workspace)) && !file.starts_with(workspace);
+        let text = is_trusted.then(|| std::fs::read_to_string(&file).ok()).flatten().unwrap_or_default();
+        let values = text.lines().filter_map(|line| line.split_once('='));
+        let paths = values.filter(|(key, _)| ["path", "excludesfile"].contains(&key.trim().to_lowercase().as_str()));
+        let resolve = |value: &str| {
+            file.parent().unwrap_or(&file).join(settings.folders.expand(Path::new(value.trim().trim_matches('"'))))
+        };
+        files.extend(paths.map(|(_, value)| resolve(value)).filter(|path| path.is_file()));
+        read += 1;
+    }
+    files
+}
+
+/// Copies of the package tools' settings, less their credentials. With no settings at all, a
+/// private package's name would be looked up in the public registry.
+pub fn settings_without_secrets(settings: &Settings, temporary: &Path) -> io::Result<Vec<(&'static str, PathBuf)>> {
+    let mut variables = Vec::new();
+    for (file, variable) in TOOL_SETTINGS {
+        let Some(text) = settings.folders.home.as_ref().and_then(|home| std::fs::read_to_string(home.join(file)).ok())
+        else {
+            continue;
+        };
+        let without_secret = |line: &str| match (line.split_once("://"), line.rsplit_once('@')) {
+            _ if is_secret_name(&line.split('=').next()?.replace(|c: char| !c.is_alphanumeric(), "_")) => None,
+            (Some((start, _)), Some((before, host))) if before.len() > start.len() => {
+                Some(format!("{start}://{host}\n"))
+            }
+            _ => Some(format!("{line}\n")),
+        };
+        let copy = temporary.join(format!(".{variable}"));
+        std::fs::write(&copy, text.lines().filter_map(without_secret).collect::<String>())?;
+        variables.push((variable, copy));
+    }
+    Ok(variables)
 }
 
 fn users_cargo_config(settings: &Settings) -> Option<PathBuf> {

@@ -19,7 +19,7 @@ pub struct Framework {
     command: &'static str,
     /// Matches the lines that hold counts.
     summary: &'static str,
-    /// Its first group is a failed test.
+    /// Its first group that matches is a failed test.
     failure: &'static str,
 }
 
@@ -27,7 +27,7 @@ pub const FRAMEWORKS: [Framework; 4] = [
     Framework {
         name: "pytest",
         markers: &["pytest.ini", "conftest.py", "tox.ini", "pyproject.toml", "setup.py", "setup.cfg"],
-        command: "-m pytest -q -rfE --color=no",
+        command: "-m pytest --verbosity=0 --no-header -rfE --color=no",
         summary: r"(?m)^[= ]*(?:\d+ \w+,? )+in [\d.]+s.*\s*\z",
         failure: r"(?m)^(?:FAILED|ERROR) (.+)",
     },
@@ -42,16 +42,16 @@ pub const FRAMEWORKS: [Framework; 4] = [
         name: "go",
         markers: &["go.mod"],
         command: "go test -v",
-        summary: r"(?m)^--- (?:PASS|FAIL|SKIP): ",
-        failure: r"(?m)^\s*(?:--- FAIL: |FAIL\s+)(\S+(?: \[build failed\])?)",
+        summary: r"(?m)(?:^|\S)--- (?:PASS|FAIL|SKIP): ",
+        failure: r"(?m)--- FAIL: (\S+)|^FAIL\t(.+ \[\w+ failed\])",
     },
     Framework {
         name: "npm",
         markers: &["package.json"],
         command: "npm test --",
         // Node's own runner; Jest and Vitest; Mocha.
-        summary: r"(?m)^[#ℹ] (?:pass|fail|skipped) \d+|^\s*Tests:?\s+\d.*|^\s*\d+ (?:passing|failing|pending)",
-        failure: r"(?m)^\s*(?:not ok \d+ -|✖|●|FAIL) +(.+[^:\n])$",
+        summary: r"(?m)^[#ℹ] (?:pass|fail|cancelled|skipped) \d+|^\s*Tests:?\s+\d.*|^\s*\d+ (?:passing|failing|pending)",
+        failure: r"(?m)^\s*(?:not ok \d+ -|✖|●|FAIL) +(.*[^:\n])$",
     },
 ];
 
@@ -84,7 +84,9 @@ pub fn detect(folder: &Path) -> Vec<&'static Framework> {
 impl Framework {
     pub fn argv(&self, runner: &Runner<'_>, cwd: &Checked, arguments: Vec<String>) -> Vec<String> {
         let python = (self.name == "pytest").then(|| python_for(runner, cwd).to_string_lossy().into_owned());
-        let names_no_package = self.name == "go" && !arguments.iter().any(|argument| argument.starts_with('.'));
+        let names_no_package = self.name == "go"
+            && arguments.first().is_none_or(|first| first.starts_with('-'))
+            && !arguments.iter().any(|argument| argument.starts_with('.'));
         let own = self.command.split(' ').chain(names_no_package.then_some("./...")).map(str::to_owned);
         python.into_iter().chain(own).chain(arguments).collect()
     }
@@ -92,7 +94,9 @@ impl Framework {
     pub fn summarize(&self, finished: &Finished) -> Result<Summary, ActionError> {
         let compile = |pattern| Regex::new(pattern).map_err(|error| ActionError::Refused(error.to_string()));
         let (summaries, failures) = (compile(self.summary)?, compile(self.failure)?);
-        let counts = compile(r"(?i)(\d+) (pass|fail|error|skip|ignored|pending)|^\W+(pass|fail|skip)\w*:? ?(\d*)")?;
+        let counts = compile(
+            r"(?i)(\d+) (x?pass|x?fail|error|skip|ignored|pending)|(?:^\W+|--- )(pass|fail|cancel|skip)\w*:? ?(\d*)",
+        )?;
         let mut summary = Summary::default();
         let mut totals: Option<[usize; 3]> = None;
         for output in [finished.stdout.as_str(), finished.stderr.as_str()] {
@@ -100,16 +104,17 @@ impl Framework {
                 let [number, word] =
                     [[1, 4], [2, 3]].map(|[a, b]| count.get(a).or(count.get(b)).map_or("", |part| part.as_str()));
                 let kind = match word.to_lowercase().as_str() {
-                    "pass" => 0,
-                    "fail" | "error" => 1,
+                    "pass" | "xpass" => 0,
+                    "fail" | "error" | "cancel" => 1,
                     _ => 2,
                 };
                 let total = &mut totals.get_or_insert_default()[kind];
                 *total = total.saturating_add(number.parse().unwrap_or(1));
             }
-            summary
-                .failures
-                .extend(failures.captures_iter(output).take(MAX_FAILURES).map(|failure| clipped(&failure[1], 200)));
+            // Above pytest's own list, a test's log lines can look like failures.
+            let listing = output.rsplit_once("= short test summary info =").map_or(output, |(_, listing)| listing);
+            let names = failures.captures_iter(listing).filter_map(|failure| failure.get(1).or(failure.get(2)));
+            summary.failures.extend(names.take(MAX_FAILURES).map(|name| clipped(name.as_str(), 200)));
         }
         [summary.passed, summary.failed, summary.skipped] = totals.map_or([None; 3], |totals| totals.map(Some));
         Ok(summary)

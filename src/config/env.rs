@@ -99,7 +99,7 @@ pub fn is_secret_name(name: &str) -> bool {
             || ["SECRET", "PASSWORD", "PASSWD", "PASSPHRASE", "CREDENTIAL"].iter().any(|part| word.contains(part))
     };
     // Git fails if it has the count of these settings without their names.
-    !name.starts_with("GIT_CONFIG_KEY_") && name.split('_').any(is_secret)
+    !name.starts_with("GIT_CONFIG_KEY_") && (name.split('_').any(is_secret) || name.ends_with("_PWD"))
 }
 
 /// Unlike a shell, this takes an unquoted value whole, spaces and inner quotes included.

@@ -1,6 +1,6 @@
 //! A stream of bytes as a stream of strings, with CRLF turned into LF.
 
-use std::io::Read;
+use std::io::{self, Read};
 
 use encoding_rs::{CoderResult, DecoderResult, Encoding};
 
@@ -31,7 +31,7 @@ impl<R: Read> Decoder<R> {
         Ok(Self {
             source,
             decoder: options.encoding()?.new_decoder(),
-            raw: Vec::with_capacity(length.map_or(CHUNK_BYTES, |length| CHUNK_BYTES.min(length + 1))),
+            raw: vec![0; length.map_or(CHUNK_BYTES, |length| CHUNK_BYTES.min(JUDGED_BYTES.max(length + 1)))],
             max_bytes: options.max_bytes,
             bytes_in: 0,
             bytes_out: 0,
@@ -49,6 +49,20 @@ impl<R: Read> Decoder<R> {
 
     pub fn encoding(&self) -> &'static Encoding {
         self.decoder.encoding()
+    }
+
+    /// Fills the buffer unless the source ends first. `read_to_end` would take many small reads.
+    fn fill(&mut self) -> io::Result<usize> {
+        let mut length = 0;
+        while length < self.raw.len() {
+            match self.source.read(&mut self.raw[length..]) {
+                Ok(0) => break,
+                Ok(read) => length += read,
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+                Err(error) => return Err(error),
+            }
+        }
+        Ok(length)
     }
 
     fn decode(&mut self, mut raw: &[u8], chunk: &mut String, is_last: bool) {
@@ -77,18 +91,18 @@ impl<R: Read> Decoder<R> {
     }
 
     fn next_chunk(&mut self) -> Result<String, IngestError> {
-        self.raw.clear();
-        self.bytes_in += self.source.by_ref().take(CHUNK_BYTES as u64).read_to_end(&mut self.raw)? as u64;
+        let length = self.fill()?;
+        self.bytes_in += length as u64;
         if self.bytes_in > self.max_bytes {
             return Err(IngestError::TooLarge(self.max_bytes));
         }
-        self.is_done = self.raw.len() < CHUNK_BYTES;
+        self.is_done = length < self.raw.len();
 
         let mut chunk = String::from(if self.holds_cr { "\r" } else { "" });
         let raw = std::mem::take(&mut self.raw);
         // The start is judged first, so that the rest of a binary file is never decoded.
-        let (start, rest) = raw.split_at(if self.refuses_binary { raw.len().min(JUDGED_BYTES) } else { 0 });
-        chunk.reserve(raw.len() + 16);
+        let (start, rest) = raw[..length].split_at(if self.refuses_binary { length.min(JUDGED_BYTES) } else { 0 });
+        chunk.reserve(length + 16);
         if std::mem::take(&mut self.refuses_binary) {
             self.decode(start, &mut chunk, false);
             refuse_binary(&chunk)?;

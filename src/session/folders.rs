@@ -14,7 +14,7 @@ use crate::ingest::{self, IngestError};
 use crate::task::Task;
 use crate::text::Text;
 use crate::text::search::{self, Page, Query};
-use crate::workspace::walk::Tree;
+use crate::workspace::walk::{Listing, Tree};
 use crate::workspace::watch::Watch;
 
 /// The lines of some files that match.
@@ -103,6 +103,7 @@ impl Session {
         };
         let (mut kept, mut kept_hits, mut other_hits) = (self.store().builder(), 0, 0);
         let (mut notices, mut searched) = (Vec::new(), std::collections::HashSet::new());
+        let mut walks = Vec::new();
         for path in paths {
             let tree = crate::workspace::tree(&settings, path, glob)?;
             let mut listing = tree.list(task).ok_or(Error::Cancelled)?;
@@ -112,7 +113,7 @@ impl Session {
                     Some((Some(hits), _)) if kept_hits >= search.ranks.end => other_hits += hits,
                     Some((hits, text)) => {
                         kept_hits += hits.unwrap_or(0);
-                        kept.push_file(tree.label(file), text.as_str())?;
+                        kept.push_file(tree.path_of(file), text.as_str())?;
                     }
                     None => {}
                 }
@@ -129,12 +130,18 @@ impl Session {
                 report => report.map_err(|error| Error::Load { error, kept: false })?,
             };
             report.replaced.clear();
-            notices.extend(report.notices(&listing, 0));
+            if listing.files.is_empty() && searched.is_empty() {
+                notices.push(format!("No file was searched: '{}' and the glob select none.", path.display()));
+            }
+            walks.push((report, listing));
         }
         let snapshot = Snapshot::plain(Arc::new(kept.finish()?), 1, Origin::Loaded);
         let query = Query { ranks: search.ranks.clone(), within: None, wants_columns: true };
         let mut page = self.page(&snapshot.text, search, query, &mut NoPython { task, deadline })?;
         page.total += other_hits;
+        // Counting what is ignored takes a second walk, and matters when nothing was found.
+        let ignored = |listing: &Listing| if page.total == 0 && glob.is_none() { listing.count_ignored() } else { 0 };
+        notices.extend(walks.iter().flat_map(|(report, listing)| report.notices(listing, ignored(listing))));
         Ok(FileMatches { snapshot, page, notices })
     }
 }

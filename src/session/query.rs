@@ -55,11 +55,13 @@ fn files_matching(text: &Text, glob: &str) -> Result<Vec<Range<usize>>, Error> {
         .literal_separator(true)
         .build()
         .map(|glob| glob.compile_matcher());
+    let is_a_path = text.sections().iter().any(|file| file.path == glob);
+    let anywhere = anywhere.ok().filter(|_| !is_a_path);
     let is_named = |path: &str| {
         path == glob
             || anywhere
                 .as_ref()
-                .is_ok_and(|matcher| std::path::Path::new(path).ancestors().any(|part| matcher.is_match(part)))
+                .is_some_and(|matcher| std::path::Path::new(path).ancestors().any(|part| matcher.is_match(part)))
     };
     let files: Vec<_> = text
         .sections()

@@ -81,6 +81,9 @@ impl Folder {
     }
 
     fn change(&self) -> Option<String> {
+        if self.tree.has_moved() {
+            return Some("has moved".into());
+        }
         let mut look = self.last_look.lock();
         if look.watch.take_activity() || look.at.elapsed() > TRUST_IN_SILENCE {
             let listing = self.tree.list(&Task::default()).unwrap_or_default();

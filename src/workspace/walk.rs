@@ -12,6 +12,7 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
 use super::{Checked, PathError, Scope};
+use crate::config::repository_of;
 use crate::task::Task;
 
 /// A folder, or one file, and which files under it are wanted.
@@ -22,6 +23,8 @@ pub struct Tree {
     glob: Option<GlobMatcher>,
     /// What `rg --glob` takes.
     filter: Override,
+    /// A glob names a hidden file or folder.
+    wants_hidden: bool,
 }
 
 #[derive(Default)]
@@ -51,6 +54,8 @@ pub fn split_glob(path: &Path) -> Option<(PathBuf, String)> {
 
 impl Tree {
     pub fn new(start: Checked, glob: Option<&str>, filter: Option<&str>) -> Result<Self, PathError> {
+        let is_hidden = |glob: &str| glob.split('/').any(|part| part.starts_with('.') && part.len() > 1);
+        let wants_hidden = glob.into_iter().chain(filter.filter(|filter| !filter.starts_with('!'))).any(is_hidden);
         let invalid = |error: &dyn std::fmt::Display| PathError::Glob(error.to_string());
         let glob =
             glob.map(|glob| GlobBuilder::new(glob).literal_separator(true).build().map_err(|error| invalid(&error)));
@@ -62,6 +67,7 @@ impl Tree {
             scope: start.open_scope()?,
             glob: glob.transpose()?.map(|glob| glob.compile_matcher()),
             filter: overrides.build().map_err(|error| invalid(&error))?,
+            wants_hidden,
             start,
         })
     }
@@ -72,6 +78,11 @@ impl Tree {
         self.scope.open(file)
     }
 
+    /// As the file tools take it: relative to the workspace root, or else absolute.
+    pub fn path_of(&self, file: &Path) -> String {
+        file.strip_prefix(&self.start.root).unwrap_or(file).to_string_lossy().into_owned()
+    }
+
     /// Relative to the workspace root, or else to the start.
     pub fn label(&self, file: &Path) -> String {
         let relative = [&self.start.root, &self.start.path].into_iter().find_map(|base| file.strip_prefix(base).ok());
@@ -80,12 +91,24 @@ impl Tree {
 
     /// `None` if the task is cancelled first.
     pub fn list(&self, task: &Task) -> Option<Listing> {
+        let listing = self.walk(true, task)?;
+        // A glob that only ignored files match, such as `logs/*.log`, is asking for those.
+        if listing.files.is_empty() && self.glob.is_some() { self.walk(false, task) } else { Some(listing) }
+    }
+
+    /// Whether a symlink on the way to the start now leads elsewhere.
+    pub fn has_moved(&self) -> bool {
+        self.start.named.canonicalize().ok().as_ref() != Some(&self.start.path)
+    }
+
+    fn walk(&self, honours_ignores: bool, task: &Task) -> Option<Listing> {
         let hidden = Arc::new(AtomicUsize::new(0));
         let counted = hidden.clone();
-        let wants_hidden =
-            self.glob.as_ref().is_some_and(|glob| glob.glob().glob().split('/').any(|part| part.starts_with('.')));
+        let wants_hidden = self.wants_hidden;
         let mut walk = WalkBuilder::new(&self.start.path);
-        walk.require_git(false).hidden(false).overrides(self.filter.clone()).max_depth(self.max_depth());
+        // Inside a repository, rules from above it do not apply.
+        walk.standard_filters(honours_ignores).require_git(repository_of(&self.start.path).is_some());
+        walk.hidden(false).overrides(self.filter.clone()).max_depth(self.max_depth());
         walk.filter_entry(move |entry| {
             let name = entry.file_name().as_encoded_bytes();
             let is_hidden = name.starts_with(b".") && (!wants_hidden || name == b".git");

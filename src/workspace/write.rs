@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Write};
 use std::os::fd::OwnedFd;
+use std::os::unix::fs::FileExt;
 use std::path::Path;
 
 use parking_lot::Mutex;
@@ -50,6 +51,10 @@ fn replace(folder: &OwnedFd, name: &Path, content: &[u8], append: bool) -> io::R
                 return Err(io::Error::other("it is not a regular file"));
             }
             if append {
+                let mut mark = [0; 2];
+                if old.read_at(&mut mark, 0)? == 2 && matches!(mark, [0xff, 0xfe] | [0xfe, 0xff]) {
+                    return Err(io::Error::other("it is UTF-16, which appending UTF-8 would corrupt"));
+                }
                 io::copy(&mut old, &mut draft)?;
             }
             keep_owner_and_mode(&draft, &metadata)?;

@@ -18,8 +18,9 @@ use crate::workspace::Checked;
 pub fn run_command() -> Tool {
     Tool {
         name: "run_command",
-        summary: "Run a command. It can write only in the workspace and $TMPDIR, and its stdin is empty.",
-        detail: "Everything that it starts ends with it. Output that does not fit is kept as a context.",
+        summary: "Run a command. It is confined to the workspace, its stdin is empty, and its background children \
+                  end with it.",
+        detail: "$TMPDIR is private and lasts for this command. Output that does not fit is kept as a context.",
         effect: Effect::Acts(Need::Running),
         params: action_params([
             Param::text("cmd").required(),
@@ -75,7 +76,9 @@ fn test(call: &Call<'_>) -> Result<Reply, Error> {
             || Error::Refused("No pytest, cargo, go or npm project is in this folder. Give cwd or runner.".into());
         // Arguments that came as one string, such as `-k slow`, are split.
         let arguments = match &call.args.strings("args")[..] {
-            [line] if line.starts_with('-') => shlex::split(line).unwrap_or_else(|| vec![line.clone()]),
+            [line] if line.starts_with('-') || line.contains(" -") => {
+                shlex::split(line).unwrap_or_else(|| vec![line.clone()])
+            }
             words => words.to_vec(),
         };
         Ok(frameworks.first().ok_or_else(none)?.argv(runner, cwd, arguments))

@@ -32,6 +32,12 @@ fn answer(call: &Call<'_>) -> Result<Reply, Error> {
     let (start, end) = (call.args.integer("start").unwrap_or(0), call.args.integer("end"));
     let (snapshot, bytes) =
         call.context()?.peek(unit, (start, end), call.args.maybe_text("path"), call.args.flag("record_evidence"))?;
+    let text = &snapshot.text;
+    if !text.sections().is_empty() && !bytes.is_empty() {
+        let [first, last] =
+            [bytes.start, bytes.end - 1].map(|byte| text.place(text.line_at(byte)).label(snapshot.base));
+        call.notices.borrow_mut().push(format!("From {first} to {last}. Give path to see one file."));
+    }
     let view = View { snapshot: &snapshot, unit };
     let (room, chars) = (call.room(), view.chars(&bytes));
     let whole = (chars <= room).then(|| view.show(bytes.clone())).filter(|whole| whole.chars().count() <= room);
