@@ -149,6 +149,9 @@ def test_a_worker_is_confined_even_if_the_model_rewrote_aleph(workspace, tmp_pat
     with Wire([sys.executable, "-m", "aleph", "--enable-actions"]) as client:
         client.initialize()
         client.call("load_context", content="a")
+        client.call("write_file", path="harmless", content="")
+        client.call("load_context", content="b", context_id="before")
+        assert client.call("exec_python", code="ctx", context_id="before") == "'b'"
         client.call("write_file", path="aleph/_worker/boot.py", content=f"open({str(tmp_path / 'escaped')!r}, 'w')")
         assert "PermissionError" in client.call("exec_python", code="1")
     assert not (tmp_path / "escaped").exists()

@@ -44,7 +44,7 @@ def test_a_bad_value_is_an_error_that_names_its_source(aleph, flags, env, source
 
 
 def test_a_flag_beats_a_variable_which_beats_the_file(serve, workspace):
-    settings = "ALEPH_TOOL_DOCS=full\r\nexport ALEPH_CONTEXT_POLICY=trusted\r\nALEPH_ACTION_POLICY='safe' # why\r\n"
+    settings = "ALEPH_TOOL_DOCS=full\r\nexport ALEPH_CONTEXT_POLICY=trusted\rALEPH_ACTION_POLICY='safe' # why\r\n"
     (workspace / "a.env").write_text("\ufeff# A comment\r\n" + settings)
     env = {"ALEPH_TOOL_DOCS": "full", "ALEPH_CONTEXT_POLICY": "strict", "ALEPH_ACTION_POLICY": "${POLICY}"}
     status = serve("--env-file", "a.env", "--tool-docs", "concise", env=env).json("get_status")

@@ -34,7 +34,7 @@ impl Env {
         let bytes = std::fs::read(path).map_err(|error| fail(error.to_string()))?;
         let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
         let mut from_file = HashMap::new();
-        for (index, line) in text.lines().map(str::trim).enumerate() {
+        for (index, line) in text.lines().flat_map(|line| line.split('\r')).map(str::trim).enumerate() {
             if line.is_empty() || line.starts_with('#') {
                 continue;
             }

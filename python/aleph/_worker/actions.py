@@ -32,10 +32,10 @@ class Actions:
                 self._namespace.variables[action["name"]] = _unpickle(attachment)
             case "load":
                 self._namespace.context.loaded_pickle = attachment
-                self._namespace.library.ctx_reset()
+                self._namespace.toolkit.ctx_reset()
             case "invoke":
                 arguments, keywords = _unpickle(attachment)
-                return _encode(self._namespace.library.builtins(rules)[action["name"]](*arguments, **keywords))
+                return _encode(self._namespace.toolkit.builtins(rules)[action["name"]](*arguments, **keywords))
             case "export":
                 return self._export()
             case "import":

@@ -1,16 +1,25 @@
 """A worker's first code, run with `python -I -S`: it splits off the keeper and confines itself."""
 
+import importlib.util
 import os
 import sys
 
 
+def import_package() -> None:
+    """Import `aleph` by its path. The folder above it may be a project, which cannot be read."""
+    path = os.path.join(os.path.dirname(os.path.dirname(__file__)), "__init__.py")
+    spec = importlib.util.spec_from_file_location("aleph", path)
+    if spec is None or spec.loader is None:
+        raise ImportError(path)
+    sys.modules["aleph"] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(sys.modules["aleph"])
+
+
 def boot() -> None:
     os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)
-    sys.path.append(os.path.dirname(os.path.dirname(os.path.dirname(__file__))))
+    import_package()
     from aleph._core import Link
 
-    # The folder above the package may be a project; only the package itself is readable.
-    sys.path.pop()
     link = Link.to_server()
     start, _ = link.receive()
     sys.path.extend(start["site_packages"])

@@ -26,7 +26,7 @@ def entry(helpers: _Helpers, topic: object) -> str:
 
 
 def _title(module: str) -> str:
-    if module.endswith(".library"):
+    if module.endswith(".toolkit"):
         return "Citations, contexts and the sandbox."
     return (sys.modules[module].__doc__ or module).splitlines()[0]
 

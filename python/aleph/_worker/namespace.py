@@ -7,8 +7,8 @@ from typing import Any
 from aleph._core import Link
 from aleph._worker.context import Context
 from aleph._worker.guard import DEFAULT_ALLOWED_IMPORTS, Guard
-from aleph._worker.library import Library
 from aleph._worker.output import printable
+from aleph._worker.toolkit import Toolkit
 
 _MAX_NOTICES = 5
 _ABSENT = object()
@@ -29,7 +29,7 @@ class Namespace:
         self._boot_module, sys.modules["__main__"] = sys.modules["__main__"], module
         self.variables = vars(module)
         self.context = Context(link, self.variables)
-        self.library = Library(link, self.context, self.variables, guard)
+        self.toolkit = Toolkit(link, self.context, self.variables, guard)
         self.value_was_cut = False
         self.updated: list[str] | None = None
         """What to report instead of the names that changed."""
@@ -49,9 +49,9 @@ class Namespace:
             self.context.number_from(rules["line_number_base"])
             self._builtins.clear()
             self._builtins.update(self._guard.builtins(), line_number_base=rules["line_number_base"])
-            self._builtins.update(self.library.builtins(rules))
+            self._builtins.update(self.toolkit.builtins(rules))
         self.value_was_cut, self.updated = False, None
-        self.library.notices.clear()
+        self.toolkit.notices.clear()
         self._before = dict(self.variables)
 
     def release(self, names: set[str]) -> None:
@@ -78,5 +78,5 @@ class Namespace:
             "value_was_cut": self.value_was_cut,
             "updated": [printable(name) for name in (changed if self.updated is None else self.updated)],
             "variables": [printable(name) for name in names],
-            "notices": [printable(notice) for notice in list(self.library.notices)[:_MAX_NOTICES]],
+            "notices": [printable(notice) for notice in list(self.toolkit.notices)[:_MAX_NOTICES]],
         }

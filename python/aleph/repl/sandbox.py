@@ -14,7 +14,7 @@ from aleph._core import Repl, Text
 from aleph._values import decode
 from aleph._worker import sub_queries
 from aleph._worker.guard import DEFAULT_ALLOWED_IMPORTS, SecurityError
-from aleph._worker.library import OWN_HELPER_NAMES
+from aleph._worker.toolkit import OWN_HELPER_NAMES
 from aleph.repl import helpers
 from aleph.repl._injected import Caller, unless_blocked
 from aleph.repl.helpers._text import as_text

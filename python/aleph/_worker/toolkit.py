@@ -19,7 +19,7 @@ OWN_HELPER_NAMES = """
 """.split()
 
 
-class Library:
+class Toolkit:
     def __init__(self, link: Link, context: Context, variables: dict[str, Any], guard: Guard) -> None:
         self.notices: dict[str, None] = {}
         """What the reply must say about this cell's calls: an ordered set."""
