@@ -41,5 +41,11 @@ pub fn write(settings: &Settings, path: &Path, content: &str, append: bool) -> R
             "Content too large to write: {size} bytes is over {limit} (--max-write-bytes). Nothing was written."
         )));
     }
-    Ok(workspace::check(settings, path)?.write(content.as_bytes(), append)?)
+    let file = workspace::check(settings, path)?;
+    if append {
+        file.append(content.as_bytes())?;
+    } else {
+        file.write_with(workspace::Writing::Replacing, |file| std::io::Write::write_all(file, content.as_bytes()))?;
+    }
+    Ok(())
 }

@@ -18,6 +18,8 @@ pub struct Param {
     is_required: bool,
     /// Always accepted, but listed only with `--tool-docs full` or `--tools all`.
     is_minor: bool,
+    /// For one that has no effect: what to do instead.
+    instead: Option<&'static str>,
 }
 
 enum Kind {
@@ -37,7 +39,7 @@ enum Kind {
 
 impl Param {
     fn new(name: &'static str, kind: Kind) -> Self {
-        Self { name, kind, about: "", default: None, is_required: false, is_minor: false }
+        Self { name, kind, about: "", default: None, is_required: false, is_minor: false, instead: None }
     }
 
     pub fn text(name: &'static str) -> Self {
@@ -99,6 +101,11 @@ impl Param {
 
     pub fn minor(self) -> Self {
         Self { is_minor: true, ..self }
+    }
+
+    /// It is accepted and has no effect. A reply says so, and what to do `instead`.
+    pub fn unused(self, instead: &'static str) -> Self {
+        Self { instead: Some(instead), ..self.about("Not used").minor() }
     }
 
     fn schema(&self) -> Value {
@@ -201,6 +208,11 @@ impl Args {
             }
         }
         Ok(Self(args))
+    }
+
+    pub fn unused_notices(&self, params: &[Param]) -> Vec<String> {
+        let given = params.iter().filter(|param| self.has(param.name));
+        given.filter_map(|param| Some(format!("{} has no effect here. {}", param.name, param.instead?))).collect()
     }
 
     pub fn maybe_text(&self, name: &str) -> Option<&str> {

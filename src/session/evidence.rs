@@ -305,9 +305,13 @@ impl Session {
             let mut located = locate(claim, named.as_ref().unwrap_or(&searched), should_stop)?;
             if located.is_err()
                 && named.is_none()
-                && let Some(file) = self.load_glanced(claim, task)
+                && let Some(file) = self.find_in_glanced(claim, task)
             {
-                located = locate(claim, &[file], should_stop)?;
+                located = match file {
+                    (file, Verdict::Found(item)) => Ok((Holder::File(file), item)),
+                    (_, Verdict::Elsewhere(item)) => Err(claim.refusal(Some(&item))),
+                    (_, Verdict::Absent) => located,
+                };
             }
             match located {
                 Ok(found) => accepted.push(found),
@@ -320,7 +324,11 @@ impl Session {
             refusals.extend(self.offer_notice().map(|kept| format!("{kept} Name one as context_id to search it.")));
             return Err(Error::Refused(format!("{}\n{advice}", refusals.join("\n"))));
         }
-        for (context, item) in accepted {
+        for (holder, item) in accepted {
+            let context = match holder {
+                Holder::Context(context) => context,
+                Holder::File(file) => self.install_glanced(file)?,
+            };
             context.evidence.lock().cite(item)?;
             if !scope.iter().any(|known| known.id == context.id) {
                 scope.push(context);
@@ -336,13 +344,19 @@ impl Session {
     }
 }
 
-type Located = Result<(Arc<Context>, Item), String>;
+/// Where a quote was found.
+enum Holder {
+    Context(Arc<Context>),
+    File(super::glances::GlancedFile),
+}
+
+type Located = Result<(Holder, Item), String>;
 
 fn locate(claim: &Claim, contexts: &[Arc<Context>], should_stop: &dyn Fn() -> bool) -> Result<Located, Error> {
     let mut elsewhere = None;
     for context in contexts {
         match claim.check(Kind::Manual, &context.snapshot(), should_stop)? {
-            Verdict::Found(item) => return Ok(Ok((context.clone(), item))),
+            Verdict::Found(item) => return Ok(Ok((Holder::Context(context.clone()), item))),
             Verdict::Elsewhere(item) => elsewhere = elsewhere.or(Some(item)),
             Verdict::Absent => {}
         }

@@ -17,7 +17,6 @@ use crate::task::Task;
 use crate::text::{Text, prefix};
 use crate::wording::{counted, grouped};
 
-const MAX_NOTICES: usize = 20;
 const MAX_STORED: usize = 5;
 
 type Answer = Result<(Value, Attachment), Error>;
@@ -105,16 +104,14 @@ impl Host for CellHost<'_> {
 }
 
 impl CellHost<'_> {
-    pub fn take_notices(&mut self) -> impl Iterator<Item = String> {
-        let first = |all: &mut IndexSet<String>, most: usize, noun| {
-            let more = (all.len() > most).then(|| format!("and {}", counted(all.len() - most, noun)));
-            std::mem::take(all).into_iter().take(most).chain(more)
-        };
-        first(&mut self.stored, MAX_STORED, "other context").chain(first(
-            &mut self.notices,
-            MAX_NOTICES,
-            "other notice",
-        ))
+    pub fn take_notices(&mut self) -> Vec<String> {
+        let unnamed = self.stored.len().saturating_sub(MAX_STORED);
+        let mut notices: Vec<String> = self.stored.drain(..).take(MAX_STORED).collect();
+        if unnamed > 0 {
+            notices.push(format!("and {}, which list_contexts names", counted(unnamed, "other context")));
+        }
+        notices.extend(self.notices.drain(..));
+        notices
     }
 
     fn ask(

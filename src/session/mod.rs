@@ -206,18 +206,23 @@ impl Session {
     fn put_made(&self, id: &str, text: Arc<Text>, base: usize) -> Result<(), Error> {
         check_id(id)?;
         let snapshot = Snapshot::plain(text, base, Origin::Cell);
-        match self.context(id) {
-            Err(_) => {
+        self.move_offer_aside(id);
+        let mut contexts = self.contexts.lock();
+        match contexts.get(id) {
+            Some(existing) if existing.is_from_put => existing.update(|current| *current = snapshot),
+            Some(_) => {
+                return Err(Error::Refused(format!(
+                    "Context '{id}' holds loaded data. Choose another id, or unload it."
+                )));
+            }
+            None if contexts.len() >= MAX_CONTEXTS => return Err(too_many_contexts()),
+            None => {
                 let mut context = Context::new(id, snapshot, Sandbox::new(self.launcher.clone()));
                 context.is_from_put = true;
-                self.put(context).map(drop)
+                contexts.insert(id.to_owned(), Arc::new(context));
             }
-            Ok(existing) if existing.is_from_put => {
-                existing.update(|current| *current = snapshot);
-                Ok(())
-            }
-            Ok(_) => Err(Error::Refused(format!("Context '{id}' holds loaded data. Choose another id, or unload it."))),
         }
+        Ok(())
     }
 
     /// Makes a new context, in place of any that has this id.
@@ -236,7 +241,7 @@ impl Session {
         let id = context.id.as_str();
         let mut contexts = self.contexts.lock();
         if contexts.len() >= MAX_CONTEXTS && !contexts.contains_key(id) {
-            return Err(Error::Refused(format!("There are already {MAX_CONTEXTS} contexts. Unload some first.")));
+            return Err(too_many_contexts());
         }
         let replaced = contexts.insert(id.to_owned(), context.clone());
         drop(contexts);
@@ -245,6 +250,10 @@ impl Session {
         }
         Ok(context)
     }
+}
+
+fn too_many_contexts() -> Error {
+    Error::Refused(format!("There are already {MAX_CONTEXTS} contexts. Unload some first."))
 }
 
 pub fn check_id(id: &str) -> Result<(), Error> {

@@ -50,13 +50,7 @@ impl Unlinked {
 
     /// Writing into reserved space takes ext4 little over half as long. If there is none, the write says so.
     fn reserve(&mut self, end: u64) {
-        #[cfg(target_os = "linux")]
-        let _ = rustix::fs::fallocate(
-            self.writer.get_ref(),
-            rustix::fs::FallocateFlags::KEEP_SIZE,
-            self.reserved,
-            end - self.reserved,
-        );
+        let _ = crate::workspace::reserve_space(self.writer.get_ref(), self.reserved, end - self.reserved);
         self.reserved = end;
     }
 

@@ -13,7 +13,7 @@ use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
-pub use write::{Writing, make_private_folder, write_own};
+pub use write::{Writing, make_private_folder, reserve_space, write_own};
 
 use crate::config::values::{WorkspaceMode, has_placeholder};
 use crate::config::{RootSource, Settings, repository_of};
@@ -47,6 +47,8 @@ pub enum PathError {
     InGit(PathBuf),
     #[error("Cannot write '{0}': {1}. The file is as it was.")]
     Unwritable(PathBuf, io::Error),
+    #[error("Only the first {written} bytes were appended to '{path}': the disk or the file is full. Free some space.")]
+    PartlyAppended { path: PathBuf, written: usize },
     #[error("Invalid glob: {0}.")]
     Glob(String),
     #[error("Cannot open '{0}': {1}.")]

@@ -1,4 +1,6 @@
-//! Writing a file: all of it or nothing, and never into `.git`.
+//! Writing a file, and never into `.git`.
+//!
+//! A file is replaced whole or not at all. An append goes to the file itself, so it mixes with other writers' appends.
 
 use std::fs::File;
 use std::io::{self, Write};
@@ -6,20 +8,19 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::fs::{DirBuilderExt, FileExt};
 use std::path::Path;
 
-use parking_lot::Mutex;
 use rustix::fs::{AtFlags, CWD, Mode, OFlags, linkat, openat, renameat, unlinkat};
 use rustix::io::Errno;
 
 use super::{Checked, PathError};
 use crate::confine::open_folder;
 
-/// An append copies the old content, so two at once would lose one.
-static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+const UTF_16_MARKS: [[u8; 2]; 2] = [[0xff, 0xfe], [0xfe, 0xff]];
+/// Opening neither follows a link that came after the check, nor waits for a pipe's reader.
+const GUARDED: OFlags = OFlags::NOFOLLOW.union(OFlags::NONBLOCK).union(OFlags::CLOEXEC);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Writing {
     Replacing,
-    Appending,
     /// The new file is for this user alone, whatever the old one was.
     Privately,
 }
@@ -38,12 +39,24 @@ pub fn make_private_folder(path: &Path) -> io::Result<()> {
 
 impl Checked {
     /// Makes any missing folders, and keeps the mode of a file that exists.
-    pub fn write(&self, content: &[u8], append: bool) -> Result<(), PathError> {
-        let _turn = ONE_AT_A_TIME.lock();
-        self.write_with(if append { Writing::Appending } else { Writing::Replacing }, |file| file.write_all(content))
+    pub fn write_with(&self, how: Writing, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), PathError> {
+        let (folder, name) = self.open_parent()?;
+        replace(&folder, name, how, fill).map_err(|error| self.unwritable(error))
     }
 
-    pub fn write_with(&self, how: Writing, fill: impl FnOnce(&mut File) -> io::Result<()>) -> Result<(), PathError> {
+    /// Adds `content` in one write, so that it stays whole beside what others append.
+    pub fn append(&self, content: &[u8]) -> Result<(), PathError> {
+        let (folder, name) = self.open_parent()?;
+        let mut file = open_for_appending(&folder, name, content.len()).map_err(|error| self.unwritable(error))?;
+        let written = file.write(content).map_err(|error| self.unwritable(error))?;
+        if written < content.len() {
+            // Truncating could also remove what another writer has added since.
+            return Err(PathError::PartlyAppended { path: self.named.clone(), written });
+        }
+        Ok(())
+    }
+
+    fn open_parent(&self) -> Result<(OwnedFd, &Path), PathError> {
         let inside = self.path.strip_prefix(&self.scope).unwrap_or(&self.path);
         if inside.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
             return Err(PathError::InGit(self.named.clone()));
@@ -52,10 +65,40 @@ impl Checked {
         let (Some(folder), Some(name), false) = (self.path.parent(), self.path.file_name(), names_a_folder) else {
             return Err(PathError::Folder(self.named.clone()));
         };
-        open_folder(folder, true)
-            .and_then(|folder| replace(&folder, Path::new(name), how, fill))
-            .map_err(|error| PathError::Unwritable(self.named.clone(), error))
+        let folder = open_folder(folder, true).map_err(|error| self.unwritable(error))?;
+        Ok((folder, Path::new(name)))
     }
+
+    fn unwritable(&self, error: io::Error) -> PathError {
+        PathError::Unwritable(self.named.clone(), error)
+    }
+}
+
+fn open_for_appending(folder: &OwnedFd, name: &Path, added_bytes: usize) -> io::Result<File> {
+    let flags = GUARDED | OFlags::RDWR | OFlags::APPEND | OFlags::CREATE;
+    let file = File::from(openat(folder, name, flags, Mode::from_bits_truncate(0o666))?);
+    let length = regular_file(&file)?.len();
+    let mut mark = [0; 2];
+    if file.read_at(&mut mark, 0)? == mark.len() && UTF_16_MARKS.contains(&mark) {
+        return Err(io::Error::other("it is UTF-16, which appending UTF-8 would corrupt"));
+    }
+    // A full disk then shows before any byte is written.
+    match reserve_space(&file, length, added_bytes as u64) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded) => Err(error),
+        _ => Ok(file),
+    }
+}
+
+/// Sets disk space aside without changing the file's length. Not every file system can.
+pub fn reserve_space(file: &File, offset: u64, bytes: u64) -> io::Result<()> {
+    #[cfg(target_os = "linux")]
+    rustix::fs::fallocate(file, rustix::fs::FallocateFlags::KEEP_SIZE, offset, bytes)?;
+    Ok(())
+}
+
+fn regular_file(file: &File) -> io::Result<std::fs::Metadata> {
+    let metadata = file.metadata()?;
+    if metadata.is_file() { Ok(metadata) } else { Err(io::Error::other("it is not a regular file")) }
 }
 
 fn replace(
@@ -64,10 +107,9 @@ fn replace(
     how: Writing,
     fill: impl FnOnce(&mut File) -> io::Result<()>,
 ) -> io::Result<()> {
-    let flags = OFlags::NOFOLLOW | OFlags::NONBLOCK | OFlags::CLOEXEC;
     // A rename alone would replace a file that the user may not write.
-    let old = match openat(folder, name, flags | OFlags::RDWR, Mode::empty()) {
-        Err(Errno::TXTBSY) => Some(File::from(openat(folder, name, flags, Mode::empty())?)),
+    let old = match openat(folder, name, GUARDED | OFlags::RDWR, Mode::empty()) {
+        Err(Errno::TXTBSY) => Some(File::from(openat(folder, name, GUARDED, Mode::empty())?)),
         Err(Errno::NOENT) => None,
         opened => Some(File::from(opened?)),
     };
@@ -75,21 +117,11 @@ fn replace(
     let mode = Mode::from_bits_truncate(if old.is_some() || how == Writing::Privately { 0o600 } else { 0o666 });
     let unnamed = unnamed_draft(folder, mode);
     let is_unnamed = unnamed.is_some();
-    let named = || openat(folder, &draft_name, flags | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode);
+    let named = || openat(folder, &draft_name, GUARDED | OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL, mode);
     let mut draft = File::from(unnamed.map_or_else(named, Ok)?);
     let finish = || {
-        if let Some(mut old) = old {
-            let metadata = old.metadata()?;
-            if !metadata.is_file() {
-                return Err(io::Error::other("it is not a regular file"));
-            }
-            if how == Writing::Appending {
-                let mut mark = [0; 2];
-                if old.read_at(&mut mark, 0)? == 2 && matches!(mark, [0xff, 0xfe] | [0xfe, 0xff]) {
-                    return Err(io::Error::other("it is UTF-16, which appending UTF-8 would corrupt"));
-                }
-                io::copy(&mut old, &mut draft)?;
-            }
+        if let Some(old) = old {
+            let metadata = regular_file(&old)?;
             if how != Writing::Privately {
                 keep_owner_and_mode(&draft, &metadata)?;
             }

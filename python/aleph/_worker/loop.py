@@ -82,7 +82,7 @@ class Worker:
         if ending != "out_of_memory" and not rules["values_as_data"] and action["kind"] == "run":
             try:
                 if namespace.context.publish() and namespace.context.is_collection():
-                    namespace.toolkit.notices["ctx is read as indented JSON; for plain lines, join them first"] = None
+                    namespace.toolkit.notices.add("ctx is read as indented JSON; for plain lines, join them first")
             except Exception as raised:
                 ending, error = self._explain(raised)
         for output in self._outputs:

@@ -12,7 +12,6 @@ from aleph._worker.output import printable
 from aleph._worker.shortcuts import Shortcuts
 from aleph._worker.toolkit import Toolkit
 
-_MAX_NOTICES = 5
 _ABSENT = object()
 
 
@@ -84,5 +83,5 @@ class Namespace:
             "value_was_cut": self.value_was_cut,
             "updated": [printable(name) for name in (changed if self.updated is None else self.updated)],
             "variables": [printable(name) for name in names],
-            "notices": [printable(notice) for notice in list(self.toolkit.notices)[:_MAX_NOTICES]],
+            "notices": [printable(notice) for notice in self.toolkit.notices.all()],
         }

@@ -49,9 +49,9 @@ def _answer(given: Recipe, request: dict[str, Any], namespace: Namespace) -> dic
         return {"context_id": context_id, "estimate": cost, "budget": recipe["budget"], "context_size": size}
     if mode == "dry_run":
         return {"success": True, "context_id": context_id, "mode": mode, "recipe": recipe, "estimate": cost}
-    namespace.toolkit.notices.update(
-        {warning: None for warning in cost["warnings"] if dropped and "dropped" in warning}
-    )
+    for warning in cost["warnings"]:
+        if dropped and "dropped" in warning:
+            namespace.toolkit.notices.add(warning)
     result = _Run(recipe, text, namespace, request["most_at_once"]).result()
     about = {"context_id": context_id, "recipe_version": recipe["version"], "step_count": len(recipe["steps"])}
     return {"success": "error" not in result, **about, "budget": recipe["budget"], "estimate": cost, **result}
@@ -100,9 +100,7 @@ class _Run:
                 text = value if isinstance(value, Text) else as_text(value).labelled(self._variables["ctx"].base, False)
                 hits = helpers.search(text, step["pattern"], step["context_lines"], max_results=step["max_results"])
                 if hits.total > len(hits):
-                    self._toolkit.notices[f"search kept {len(hits):,} of {hits.total:,} lines; raise max_results"] = (
-                        None
-                    )
+                    self._toolkit.notices.add(f"search kept {len(hits):,} of {hits.total:,} lines; raise max_results")
                 return hits
             case "peek" | "lines":
                 return getattr(helpers, step["op"])(value, step["start"], step.get("end"))
@@ -141,9 +139,7 @@ class _Run:
         except SubQueryError as error:
             if not (step["continue_on_error"] and error.results):
                 raise
-            self._toolkit.notices[f"{len(error.errors)} of {len(slices)} sub-queries failed, and stand as [ERROR]"] = (
-                None
-            )
+            self._toolkit.notices.add(f"{len(error.errors)} of {len(slices)} sub-queries failed, and stand as [ERROR]")
             return [f"[ERROR] {error.errors[n]}" if n in error.errors else ok for n, ok in enumerate(error.results)]
 
 

@@ -9,6 +9,7 @@ from aleph._core import Link
 from aleph._worker import runs, sub_queries
 from aleph._worker.context import Context
 from aleph._worker.guard import BLOCKED_NAMES, Guard
+from aleph._worker.notices import Notices
 from aleph._worker.output import printable
 from aleph.repl import helpers
 from aleph.repl.helpers._text import as_string, as_text
@@ -23,8 +24,7 @@ OWN_HELPER_NAMES = """
 
 class Toolkit:
     def __init__(self, link: Link, context: Context, variables: dict[str, Any], guard: Guard) -> None:
-        self.notices: dict[str, None] = {}
-        """What the reply must say about this cell's calls: an ordered set."""
+        self.notices = Notices()
         self._link = link
         self._context = context
         self._variables = variables
@@ -65,8 +65,7 @@ class Toolkit:
                     raise TypeError(f"{helper.__name__}() reads {self._context.name} and takes no text argument")
             result = helper(self._context.text(), *arguments, **keywords)
             if isinstance(result, helpers.SearchResults) and result.total > len(result):
-                size = f"{len(result):,} of {result.total:,} matching lines"
-                self.notices[f"search() returned {size}; see .total, or pass max_results=None"] = None
+                self.notices.add_capped_search(len(result), result.total)
             return result
 
         return functools.update_wrapper(bound, helper, assigned=("__name__", "__doc__"), updated=())

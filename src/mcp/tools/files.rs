@@ -76,7 +76,7 @@ pub fn write_file() -> Tool {
     Tool {
         name: "write_file",
         summary: "Write or append to a file in the workspace, making its folders.",
-        detail: "The write is atomic and keeps the file's mode. Nothing under .git can be written.",
+        detail: "Overwriting is atomic and keeps the file's mode. Nothing under .git can be written.",
         effect: Effect::Acts(Need::Writing),
         params: action_params([
             Param::text("path").required(),

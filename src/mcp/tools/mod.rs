@@ -174,7 +174,11 @@ fn output() -> Param {
 fn action_params(own: impl IntoIterator<Item = Param>) -> Vec<Param> {
     let output = Param::choice("output", &["json", "markdown", "object"]);
     own.into_iter()
-        .chain([output, Param::flag("confirm"), Param::text("context_id").about("Not used").minor()])
+        .chain([
+            output,
+            Param::flag("confirm"),
+            Param::text("context_id").unused("No context was read or changed by it."),
+        ])
         .collect()
 }
 
@@ -265,7 +269,8 @@ pub fn call(
     let reply = match tool.and_then(|(group, tool)| Ok((*group, tool, Args::read(&tool.params, given)?))) {
         Err(mistake) => Reply::error(&mistake, asks_for_json),
         Ok((group, tool, args)) => {
-            let call = Call { session, args, task, notices: RefCell::default(), subjects: RefCell::default() };
+            let notices = RefCell::new(args.unused_notices(&tool.params));
+            let call = Call { session, args, task, notices, subjects: RefCell::default() };
             let reply = turn.and_then(|_turn| tool.respond(group, &call));
             call.complete(reply, tool.effect)
         }

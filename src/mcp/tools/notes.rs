@@ -25,7 +25,10 @@ pub fn tools() -> Vec<Tool> {
         tool(
             "think",
             "Note a question that you are working on.",
-            vec![Param::text("question").required(), Param::text("context_slice").about("Not used").minor()],
+            vec![
+                Param::text("question").required(),
+                Param::text("context_slice").unused("Only the question is noted."),
+            ],
             think,
         ),
         tool(
@@ -73,6 +76,10 @@ fn tasks(call: &Call<'_>) -> Result<Reply, Error> {
     let [id, description, status] =
         ["task_id", "description", "status"].map(|name| call.args.maybe_text(name).filter(|text| !text.is_empty()));
     let missing = |name: &str| Error::Refused(format!("{name} is required for action={}.", call.args.text("action")));
+    if call.args.text("action") == "list" && id.or(description).or(status).is_some() {
+        let notice = "action=list shows every task and changes none. Use action=add or action=update.";
+        call.notices.borrow_mut().push(notice.into());
+    }
     let mut notes = context.notes.lock();
     Ok(Reply::text(match call.args.text("action") {
         "add" => format!(

@@ -20,7 +20,7 @@ pub fn semantic_search() -> Tool {
             output(),
             Param::count("chunk_size").or(1000).minor(),
             Param::count("overlap").minor(),
-            Param::count("embed_dim").about("Not used").minor(),
+            Param::count("embed_dim").unused("Ranking uses words, not vectors."),
             Param::flag("record_evidence").or(true).minor(),
         ],
         answer,

@@ -15,7 +15,7 @@ fn params(path: Param) -> Vec<Param> {
         Param::text("context_id").about("Default: all"),
         Param::flag("confirm"),
         Param::choice("output", &["json", "markdown", "object"]).minor(),
-        Param::text("session_id").about("Not used").minor(),
+        Param::text("session_id").unused("context_id names a context, and path the file."),
     ]
 }
 

@@ -24,7 +24,7 @@ pub fn sub_query() -> Tool {
             Param::text("validate_regex").minor(),
             Param::count("max_retries").minor(),
             Param::text("retry_prompt").minor(),
-            Param::text("context_id").about("Not used: no context is sent").minor(),
+            Param::text("context_id").unused("No context is sent; in a cell, sub_query(prompt, ctx) sends one."),
             Param::choice("format", &["markdown", "raw"]).about("Both give the bare answer").minor(),
         ],
         answer,

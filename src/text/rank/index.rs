@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use super::terms::{Reader, Term};
+use super::terms::{Reader, ShortTerm, Term};
 use crate::text::{Text, parallel};
 
 const SEGMENT_BYTES: usize = 1 << 20;
@@ -24,7 +24,7 @@ pub struct Index {
 struct Segment {
     first_passage: usize,
     /// Sorted, each with where its postings end.
-    terms: Vec<(Term, u32)>,
+    terms: Vec<(ShortTerm, u32)>,
     /// A passage, counted from the first, and how often it has the term.
     postings: Vec<(u16, u16)>,
 }
@@ -46,9 +46,10 @@ impl Index {
     /// Each passage that has the term, and how often.
     pub fn postings(&self, term: Term) -> impl Iterator<Item = (usize, f32)> {
         self.segments.iter().flat_map(move |segment| {
-            let postings = segment.terms.binary_search_by_key(&term, |&(term, _)| term).map_or(0..0, |at| {
-                at.checked_sub(1).map_or(0, |before| segment.terms[before].1 as usize)..segment.terms[at].1 as usize
-            });
+            let postings =
+                segment.terms.binary_search_by_key(&(term as ShortTerm), |&(term, _)| term).map_or(0..0, |at| {
+                    at.checked_sub(1).map_or(0, |before| segment.terms[before].1 as usize)..segment.terms[at].1 as usize
+                });
             segment.postings[postings]
                 .iter()
                 .map(|&(passage, count)| (segment.first_passage + usize::from(passage), count.into()))
@@ -58,10 +59,10 @@ impl Index {
 
 impl Segment {
     fn build(text: &Text, first_passage: usize, passages: &[Range<usize>]) -> (Self, Vec<u32>) {
-        let (mut reader, mut found, mut lengths) = (Reader::new(), Vec::<(Term, u16)>::new(), Vec::new());
+        let (mut reader, mut found, mut lengths) = (Reader::new(), Vec::<(ShortTerm, u16)>::new(), Vec::new());
         for (index, passage) in passages.iter().enumerate() {
             let before = found.len();
-            reader.read(&text.as_str()[passage.clone()], |term, _| found.push((term, index as u16)));
+            reader.read(&text.as_str()[passage.clone()], |term, _| found.push((term as ShortTerm, index as u16)));
             lengths.push((found.len() - before) as u32);
         }
         let mut segment = Self { first_passage, terms: Vec::new(), postings: Vec::new() };

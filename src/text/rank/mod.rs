@@ -66,13 +66,16 @@ pub fn best(text: &Text, query: &str, cut: Cut, count: usize, should_stop: &dyn 
     let index = text.remembered(cut, || Index::build(text, cut, should_stop).ok_or(())).ok()?;
     let (passages, mut weights) = (index.passages.len() as f32, IndexMap::<Term, f32>::new());
     let mean_length = index.lengths.iter().map(|&length| f64::from(length)).sum::<f64>() as f32 / passages;
+    let bm25 = |weight: f32, count: f32, passage: usize| {
+        let length = 1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * index.lengths[passage] as f32 / mean_length;
+        weight * count * (SATURATION + 1.0) / (count + SATURATION * length)
+    };
     let mut scores = vec![0.0; index.passages.len()];
     for &term in &asked {
         let holders = index.postings(term).count() as f32;
         let weight = *weights.entry(term).or_insert(((passages - holders + 0.5) / (holders + 0.5)).ln_1p());
         for (passage, count) in index.postings(term) {
-            let length = 1.0 - LENGTH_WEIGHT + LENGTH_WEIGHT * index.lengths[passage] as f32 / mean_length;
-            scores[passage] += weight * count * (SATURATION + 1.0) / (count + SATURATION * length);
+            scores[passage] += bm25(weight, count, passage);
         }
         if should_stop() {
             return None;
@@ -95,9 +98,14 @@ pub fn best(text: &Text, query: &str, cut: Cut, count: usize, should_stop: &dyn 
                 byte: passage.start + offset,
             }));
         });
-        // Without any, it was here only because two terms have one hash.
+        // Without any, it was here only because two terms have one short form.
         let best = best_part(text.as_str(), &passage, &found, &weights)?;
-        let score = scores[index_of_passage] + NEARNESS_WEIGHT * nearness(&found, &weights);
+        let score_of = |term: &Term| {
+            let place = weights.get_index_of(term);
+            let count = found.iter().filter(|found| Some(found.term) == place).count();
+            bm25(weights[term], count as f32, index_of_passage)
+        };
+        let score = asked.iter().map(score_of).sum::<f32>() + NEARNESS_WEIGHT * nearness(&found, &weights);
         Some(Ranked { index: index_of_passage, passage, best, score })
     };
     let mut ranked: Vec<Ranked> = leaders.into_iter().filter_map(reread).collect();
@@ -149,4 +157,32 @@ fn best_part(
         start
             ..start + part[..whole.filter(|_| start + part.len() < passage.end).unwrap_or(part.len())].trim_end().len(),
     )
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashMap;
+
+    use super::terms::ShortTerm;
+    use super::*;
+
+    fn two_words_with_one_short_term() -> (String, String) {
+        let mut reader = Reader::new();
+        let mut seen = HashMap::new();
+        let mut words = (0..).map(|number| format!("id{number}"));
+        words
+            .find_map(|word| Some((seen.insert(reader.read_query(&word)[0] as ShortTerm, word.clone())?, word)))
+            .unwrap()
+    }
+
+    #[test]
+    fn an_absent_word_neither_hits_nor_scores() {
+        let (present, absent) = two_words_with_one_short_term();
+        let text = Text::new(format!("order {present} shipped"));
+        let rank = |query: &str| best(&text, query, Cut { size: 100, overlap: 0 }, 5, &|| false).unwrap();
+
+        assert_eq!(rank(&present).len(), 1);
+        assert!(rank(&absent).is_empty());
+        assert_eq!(rank(&format!("{absent} order"))[0].score, rank("order")[0].score);
+    }
 }

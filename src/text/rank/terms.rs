@@ -1,15 +1,15 @@
 //! The terms of a text: folded and stemmed words, the parts of identifiers, and pairs of characters
 //! in scripts that have no spaces. A term is a hash, so the index needs no dictionary.
 
-use std::hash::BuildHasher;
-
 use foldhash::HashMap;
-use foldhash::fast::FixedState;
 use rust_stemmers::{Algorithm, Stemmer};
 use unicode_normalization::UnicodeNormalization;
 use unicode_normalization::char::is_combining_mark;
 
-pub type Term = u32;
+pub type Term = u64;
+
+/// What the index keeps of a term. Two terms may share it, so a passage is checked against the whole term.
+pub type ShortTerm = u32;
 
 /// They are left out of a query that has other words.
 const STOP_WORDS: &str = "a about an and any are as at be been by can could did do does for from had has have how i if in \
@@ -23,7 +23,7 @@ pub struct Reader {
 }
 
 fn hash(text: &str) -> u64 {
-    FixedState::default().hash_one(text.as_bytes())
+    xxhash_rust::xxh3::xxh3_64(text.as_bytes())
 }
 
 fn has_no_spaces(c: char) -> bool {
@@ -56,9 +56,9 @@ impl Reader {
                     rest.find(has_no_spaces).unwrap_or(rest.len())
                 };
                 if has_no_spaces(first) {
-                    emit(hash(&rest[..length]) as Term, offset);
+                    emit(hash(&rest[..length]), offset);
                     let next = rest[length..].chars().next().filter(|&next| has_no_spaces(next));
-                    next.into_iter().for_each(|next| emit(hash(&rest[..length + next.len_utf8()]) as Term, offset));
+                    next.into_iter().for_each(|next| emit(hash(&rest[..length + next.len_utf8()]), offset));
                 } else {
                     self.read_word(&rest[..length], &mut |term| emit(term, offset));
                 }
@@ -92,7 +92,7 @@ impl Reader {
         let has_digit = word.bytes().any(|byte| byte.is_ascii_digit());
         // Ids are most of a log's vocabulary, and are not worth remembering.
         if has_digit && word.bytes().all(|byte| byte.is_ascii_digit() || byte.is_ascii_lowercase()) {
-            return written as Term;
+            return written;
         }
         *self.known.entry(written).or_insert_with(|| {
             let folded: String = word
@@ -104,7 +104,7 @@ impl Reader {
             let folded = [('ß', "ss"), ('ł', "l"), ('ø', "o"), ('đ', "d")]
                 .iter()
                 .fold(folded, |word, (letter, plain)| word.replace(*letter, plain));
-            (if has_digit { hash(&folded) } else { hash(&stemmer.stem(&folded)) }) as Term
+            if has_digit { hash(&folded) } else { hash(&stemmer.stem(&folded)) }
         })
     }
 

@@ -1,0 +1,34 @@
+"""What the reply must say about a cell's calls."""
+
+_LISTED_SEARCHES = 20
+
+
+class Notices:
+    """Each is given once. A loop may cap thousands of searches, so those share one notice."""
+
+    def __init__(self) -> None:
+        self._texts: dict[str, None] = {}
+        self._capped_sizes: dict[str, None] = {}
+        self._unlisted_searches = 0
+
+    def add(self, text: str) -> None:
+        self._texts[text] = None
+
+    def add_capped_search(self, returned: int, total: int) -> None:
+        size = f"{returned:,} of {total:,}"
+        if size in self._capped_sizes or len(self._capped_sizes) < _LISTED_SEARCHES:
+            self._capped_sizes[size] = None
+        else:
+            self._unlisted_searches += 1
+
+    def clear(self) -> None:
+        self._texts.clear()
+        self._capped_sizes.clear()
+        self._unlisted_searches = 0
+
+    def all(self) -> list[str]:
+        if not self._capped_sizes:
+            return list(self._texts)
+        sizes = "; ".join(self._capped_sizes)
+        others = f", and was capped in {self._unlisted_searches:,} more calls" if self._unlisted_searches else ""
+        return [f"search() returned {sizes} matching lines{others}; see .total, or pass max_results=None", *self._texts]
