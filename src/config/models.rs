@@ -11,6 +11,7 @@ use super::{ConfigError, Env, Flags, ShareSettings};
 
 pub(super) const OPENAI_URL: &str = "https://api.openai.com/v1";
 const MIMO_URL: &str = "https://api.xiaomimimo.com/v1";
+const MIMO_DOMAIN: &str = ".xiaomimimo.com";
 const MIMO_MODEL: &str = "mimo-v2-flash";
 
 #[derive(Clone, Debug, Default)]
@@ -84,13 +85,14 @@ impl ModelSettings {
     pub(super) fn resolve(flags: &Flags, env: Arc<Env>) -> Result<Self, ConfigError> {
         let text = |flag: &Option<String>, name: &str| flag.clone().or_else(|| env.text(name).map(str::to_owned));
         let share = env.or(flags.sub_query_share_session, "ALEPH_SUB_QUERY_SHARE_SESSION", values::boolean)?;
+        let max_calls = env.or(flags.max_sub_queries, "ALEPH_MAX_SUB_QUERIES", values::count)?;
         Ok(Self {
             backend: env.or(flags.sub_query_backend, "ALEPH_SUB_QUERY_BACKEND", values::choice)?.unwrap_or_default(),
             timeout: env.or(flags.sub_query_timeout, "ALEPH_SUB_QUERY_TIMEOUT", values::seconds)?,
             concurrency: env.or(None, "ALEPH_SUB_QUERY_CONCURRENCY", values::concurrency)?,
             share_session: share.unwrap_or_default(),
             sharing: ShareSettings::resolve(&env)?,
-            max_calls: Some(flags.max_sub_queries.unwrap_or(1000)),
+            max_calls: Some(max_calls.unwrap_or(1000)),
             validation_regex: text(&None, "ALEPH_SUB_QUERY_VALIDATION_REGEX"),
             max_retries: env.or(None, "ALEPH_SUB_QUERY_MAX_RETRIES", values::count)?,
             retry_prompt: text(&None, "ALEPH_SUB_QUERY_RETRY_PROMPT"),
@@ -125,7 +127,7 @@ impl ModelSettings {
 }
 
 impl Endpoint {
-    /// A vendor's key goes only to that vendor, or to a URL that the user set for Aleph or for that key.
+    /// A vendor's key goes only to that vendor, or to `OPENAI_BASE_URL` if the user set that for it.
     fn resolve(model: Option<String>, env: &Env) -> Result<Self, ConfigError> {
         let url_in = |name: &str| env.text(name).map(|text| web_url(text, name)).transpose();
         let [openai, mimo] = [OPENAI_URL, MIMO_URL].map(|url| Url::parse(url).expect("a constant URL"));
@@ -147,7 +149,9 @@ impl Endpoint {
         };
         let is_base = base_url.is_some_and(|base| base.origin() == url.origin());
         let openai_key = openai_key.filter(|_| is_base || url.origin() == openai.origin());
-        let mimo_key = mimo_key.filter(|_| !(is_base && base_is_for_openai_key) && url.origin() != openai.origin());
+        let is_mimo = url.scheme() == "https" && url.domain().is_some_and(|host| host.ends_with(MIMO_DOMAIN));
+        let base_is_for_mimo_key = !base_is_for_openai_key && url.origin() != openai.origin();
+        let mimo_key = mimo_key.filter(|_| is_mimo || (is_base && base_is_for_mimo_key));
         Ok(Self {
             key: own_key.or(mimo_key).or(openai_key).map(|key| Secret(key.trim().to_owned())),
             model: model.or_else(|| (own_key.is_none() && mimo_key.is_some()).then(|| MIMO_MODEL.to_owned())),
@@ -198,6 +202,9 @@ mod tests {
         assert_eq!(route(&[mimo, openai, base]), "api.xiaomimimo.com mi mimo-v2-flash true");
         assert_eq!(route(&[mimo, openai, base, model]), "base.test oa m true");
         assert_eq!(route(&[mimo, base]), "base.test mi mimo-v2-flash true");
+        assert_eq!(route(&[mimo, url, model]), "url.test - m true");
+        assert_eq!(route(&[mimo, base, url, model]), "url.test - m true");
+        assert_eq!(route(&[mimo, ("ALEPH_SUB_QUERY_URL", MIMO_URL)]), "api.xiaomimimo.com mi mimo-v2-flash true");
         assert_eq!(route(&[mimo, ("ALEPH_SUB_QUERY_URL", OPENAI_URL)]), "api.openai.com - - true");
         assert_eq!(route(&[("ALEPH_SUB_QUERY_API_KEY", "${KEY}"), url]), "url.test - - true");
     }

@@ -41,7 +41,7 @@ pub const OWN: &[(&str, &str)] = &[
     ("ALEPH_MAX_DEPTH", "The loop's --max-depth"),
     ("ALEPH_MAX_TOKENS", "The loop's --max-tokens"),
     ("ALEPH_MAX_WALL_TIME", "The loop's --max-wall-time"),
-    ("ALEPH_MAX_SUB_QUERIES", "The loop's --max-sub-queries"),
+    ("ALEPH_MAX_SUB_QUERIES", "--max-sub-queries, of the server and of the loop"),
     ("ALEPH_ENABLE_CACHING", "false is the loop's --no-cache"),
     ("ALEPH_LOG_TRAJECTORY", "false is the loop's --no-trajectory"),
     ("ALEPH_UNRESTRICTED_SANDBOX", "The loop's --unrestricted"),
@@ -63,7 +63,7 @@ pub const OF_VENDORS: &[(&str, &str)] = &[
     ("ANTHROPIC_BASE_URL", "Where that goes"),
     ("GEMINI_API_KEY", "The key of the gemini CLI"),
     ("GOOGLE_GEMINI_BASE_URL", "Where that goes"),
-    ("MIMO_API_KEY", "A key that brings Xiaomi MiMo's URL and model"),
+    ("MIMO_API_KEY", "A key that brings Xiaomi MiMo's URL and model, and goes only there or to OPENAI_BASE_URL"),
 ];
 
 pub fn help() -> String {
