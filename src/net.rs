@@ -1,7 +1,7 @@
 //! What all network work shares: the async runtime and the set-up of an HTTP client.
 
 use std::io;
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use reqwest::{Client, Url};
@@ -21,6 +21,32 @@ pub fn block_on<T>(work: impl Future<Output = T>, is_cancelled: &dyn Fn() -> boo
             finished = work => Some(finished),
         }
     }))
+}
+
+/// `None` if `work` takes longer than `limit`. Time in which this process was stopped does not count,
+/// since a reply may have come meanwhile.
+pub async fn timeout<T>(limit: Duration, work: impl Future<Output = T>) -> Option<T> {
+    const TICK: Duration = Duration::from_millis(250);
+    const TIME_TO_READ: Duration = Duration::from_secs(1);
+    let expiry = async {
+        let mut left = limit;
+        while !left.is_zero() {
+            let step = left.min(TICK);
+            let started = Instant::now();
+            tokio::time::sleep(step).await;
+            left -= step;
+            let was_stopped = started.elapsed() > step + TICK / 2;
+            if was_stopped && left < TIME_TO_READ {
+                tokio::time::sleep(TIME_TO_READ).await;
+                return;
+            }
+        }
+    };
+    tokio::select! {
+        biased;
+        finished = work => Some(finished),
+        () = expiry => None,
+    }
 }
 
 /// It is made on first use, and again in a forked process.

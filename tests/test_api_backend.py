@@ -15,6 +15,8 @@ from support.model_server import DROP, Raw, completion, error
         [completion("42", reasoning_content="Let me see.")],
         [completion("<think>\n6 * 7\n</think>\n\n42")],
         [completion("6 * 7\n</think>\n\n42")],
+        [completion("hmm</think>42")],
+        [completion("hmm</thinking> 42")],
         [completion([{"type": "thinking", "thinking": "hm"}, {"type": "text", "text": "42"}])],
         [completion("42", {"prompt_tokens": None, "completion_tokens": None}, finish_reason=None)],
         [error(200, "upstream failed"), "42"],
@@ -66,6 +68,14 @@ def test_a_failure_names_its_cause_and_is_not_cached(asking, model, response, ca
 def test_a_tag_inside_an_answer_stays(asking, model):
     model.play("It prints <think> and </think>\nboth.")
     assert asking().call("sub_query", prompt="p").startswith("It prints <think> and </think>\nboth.")
+
+
+def test_mimos_key_does_not_go_to_another_url(serve, model):
+    env = {"MIMO_API_KEY": "dummy-123", "ALEPH_SUB_QUERY_MODEL": "mock"}
+    refusal = serve(env={**env, "ALEPH_SUB_QUERY_URL": model.origin}).fail("sub_query", prompt="p")
+    assert ("Set ALEPH_SUB_QUERY_API_KEY" in refusal, model.requests) == (True, [])
+    serve(env={**env, "OPENAI_BASE_URL": model.origin}).call("sub_query", prompt="p")
+    assert model.requests[0].headers["authorization"] == "Bearer dummy-123"
 
 
 def test_usage_is_the_providers_or_a_marked_estimate(asking, model):

@@ -3,12 +3,14 @@
 import json
 import os
 import signal
+import subprocess
 import sys
 from pathlib import Path
 
 import pytest
 
 from support.processes import is_alive, wait_until
+from support.wire import ALEPH
 
 OUTPUTS = {
     "claude": {
@@ -155,6 +157,52 @@ def test_a_failure_is_an_error_and_never_falls_over(serve, fake, model, name, ou
     assert model.requests == []
 
 
+@pytest.mark.parametrize(
+    ("name", "output", "cost"),
+    [
+        ("claude", {**OUTPUTS["claude"], "stop_reason": "max_tokens"}, "7 tokens in, 2 out; $0.5000"),
+        ("claude", {**OUTPUTS["claude"], "is_error": True}, "7 tokens in, 2 out; $0.5000"),
+        ("codex", OUTPUTS["codex"][2:], "7 tokens in, 2 out"),
+        ("gemini", {**OUTPUTS["gemini"], "warnings": ["Loop detected"]}, "7 tokens in, 2 out"),
+        ("aider", OUTPUTS["aider"] + "Model m has hit a token limit!\n", "7 tokens in, 2 out"),
+    ],
+)
+def test_a_reply_that_is_no_answer_is_paid_for_all_the_same(serve, fake, name, output, cost):
+    fake(name, output)
+    assert cost in serve("--sub-query-backend", name).fail("sub_query", prompt="p")
+
+
+def test_a_cancelled_cli_finishes_into_the_cache(wire, fake, tmp_path):
+    starts, go = tmp_path / "starts", tmp_path / "go"
+    fake(
+        "claude", then=f"open({str(starts)!r}, 'a').write('x')\nwhile not os.path.exists({str(go)!r}): time.sleep(0.01)"
+    )
+    client = wire()
+    client.initialize()
+    client.call("load_context", content="a")
+    call = client.start("exec_python", code="sub_query('p')")
+    assert wait_until(starts.exists)
+    client.notify("notifications/cancelled", {"requestId": call})
+    assert client.call("exec_python", code="budget()['cost_used']").startswith("0.0")
+    go.touch()
+    assert client.call("sub_query", prompt="p").startswith("hi\n")
+    assert client.call("exec_python", code="budget()['cost_used']").startswith("0.5")
+    assert starts.read_text() == "x"
+
+
+def test_ctrl_c_ends_a_run_at_once_and_leaves_nothing_of_its_sub_query(fake, tmp_path):
+    pid = tmp_path / "pid"
+    hang = f"if 'Question:' not in open({str(tmp_path / 'claude.json')!r}).read():\n"
+    hang += f"  open({str(pid)!r}, 'w').write(str(os.getpid())); time.sleep(60)"
+    last_call = fake("claude", {"result": "```python\nsub_query('p')\n```"}, hang)
+    with subprocess.Popen([ALEPH, "run", "Why?", "--context", "a", "--provider", "cli"]) as run:
+        assert wait_until(lambda: pid.exists() and pid.read_text())
+        run.send_signal(signal.SIGINT)
+        assert run.wait(4) == 130
+    assert wait_until(lambda: not is_alive(pid.read_text()), seconds=2)
+    assert not os.path.exists(last_call()["cwd"])
+
+
 def test_what_a_cli_cannot_take_is_refused_first(serve, fake):
     server = serve("--sub-query-backend", "codex")
     assert "CLI backend 'codex' not found" in server.fail("sub_query", prompt="p")
@@ -188,20 +236,22 @@ def test_the_users_model_and_provider_are_kept_but_not_their_hooks(serve, fake):
     assert "Cannot read" in server.fail("sub_query", prompt="q", backend="codex")
 
 
-@pytest.mark.parametrize("ending", ["it exits", "cancel", "kill the server"])
+@pytest.mark.parametrize("ending", ["it exits", "cancel, then the time-out", "the client leaves", "kill the server"])
 def test_nothing_that_a_cli_starts_is_left(wire, fake, tmp_path, ending):
     pids = tmp_path / "pids"
     start_child = "child = subprocess.Popen(['/bin/sleep', '60'])\n"
     start_child += f"open({str(pids)!r}, 'w').write(f'{{os.getpid()}} {{child.pid}}')"
     fake("claude", then=start_child + ("" if ending == "it exits" else "; time.sleep(60)"))
-    client = wire()
+    client = wire("--sub-query-timeout", 1.5 if "time-out" in ending else 60)
     client.initialize()
     call = client.start("sub_query", prompt="p")
     assert wait_until(lambda: pids.exists() and pids.read_text())
     if ending == "it exits":
         assert client.text(call).startswith("hi\n")
-    elif ending == "cancel":
+    elif ending == "cancel, then the time-out":
         client.notify("notifications/cancelled", {"requestId": call})
+    elif ending == "the client leaves":
+        client.process.stdin.close()
     else:
         client.process.send_signal(signal.SIGKILL)
-    assert wait_until(lambda: not any(is_alive(pid) for pid in pids.read_text().split()), seconds=2)
+    assert wait_until(lambda: not any(is_alive(pid) for pid in pids.read_text().split()), seconds=4)

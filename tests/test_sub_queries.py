@@ -7,7 +7,7 @@ import time
 
 import pytest
 
-from support.model_server import DROP, SEPARATOR, error
+from support.model_server import DROP, SEPARATOR, cell, error
 from support.processes import wait_until
 
 CATCHING = "try:\n  {}\nexcept SubQueryError as failed:\n  print(failed.results, list(failed.errors))"
@@ -96,7 +96,7 @@ def test_after_a_cancel_a_rerun_pays_only_for_what_is_missing(wire, model, monke
     assert client.call("exec_python", code="budget()['sub_queries_left']").startswith("988")
     release.set()
     assert len(model.requests) == 12
-    assert client.call("exec_python", **arguments).startswith("30\n[20 model calls; 10 cached;")
+    assert client.call("exec_python", **arguments).startswith("30\n[18 model calls; 12 cached;")
 
 
 def test_the_cache_goes_by_the_whole_request(asking, model):
@@ -126,6 +126,34 @@ def test_a_batch_that_cannot_fit_is_refused_before_its_first_call(asking, model)
     assert "It was not retried. Sub-query budget exceeded" in server.fail("sub_query", prompt="more")
     assert len(model.requests) == 5
     assert server.run("len(sub_query_batch('p', range(4)))").startswith("4")
+
+
+def test_the_variable_caps_the_server_unless_the_flag_is_given(asking, model):
+    batch = "len(sub_query_batch('p', range(40)))"
+    assert "5 of 5 are left" in asking(ALEPH_MAX_SUB_QUERIES="5").run_failing(batch)
+    assert model.requests == []
+    server = asking("--max-sub-queries", 100, ALEPH_MAX_SUB_QUERIES="5")
+    assert server.run(batch).startswith("40")
+    model.script = lambda request: cell(f"FINAL({batch.replace('p', 'q')})") if request.question else "fine"
+    assert server.call("sub_aleph", query="How many?").startswith("40")
+
+
+@pytest.mark.parametrize(
+    ("schema", "reply", "value"),
+    [
+        ({"type": "integer"}, "1.0", 1),
+        ({"type": "integer"}, "9007199254740993.00", 9007199254740993),
+        ({"items": {"type": ["integer", "string"]}}, '[1e3, -2.0, "\\" 3.0"]', [1000, -2, '" 3.0']),
+        (
+            {"properties": {"n": {"$ref": "#/$defs/n"}, "x": {"maximum": 1}}, "$defs": {"n": {"type": "integer"}}},
+            '{"n": 2.0, "x": 1.0}',
+            {"n": 2, "x": 1.0},
+        ),
+    ],
+)
+def test_a_schemas_integer_is_an_int(asking, model, schema, reply, value):
+    model.play(reply)
+    assert asking().run(f"print(sub_query('p', schema={schema}))").splitlines()[0] == str(value)
 
 
 def test_a_schema_is_checked_retried_and_parsed(asking, model):

@@ -104,8 +104,9 @@ impl Loop {
                 stop_sequences: &stop_sequences,
                 ..Prompt::default()
             };
-            let (budget, is_cancelled) = (&Budget::new(Default::default(), ""), &|| watched.task.is_cancelled());
-            let account = Account { backend: &*solver.backend, settings, budget, meter: &meter, is_cancelled };
+            let budget = &Arc::new(Budget::new(Default::default(), ""));
+            let is_cancelled = &|| watched.task.is_cancelled();
+            let account = Account { backend: &solver.backend, settings, budget, meter: &meter, is_cancelled };
             self.0.converse(account, &prompt).map_err(|fault| Error::Refused(fault.message))?.ok_or(Error::Cancelled)
         });
         watched.finish()?;

@@ -2,10 +2,15 @@
 
 use std::io::IsTerminal;
 use std::sync::Arc;
+use std::time::Duration;
 
 use super::tell;
+use crate::llm::Models;
 use crate::mcp;
 use crate::session::{Error, Session};
+
+/// How long a server whose client has left waits for answers that are being paid for.
+const LAST_ANSWERS: Duration = Duration::from_secs(5);
 
 pub fn run(session: Session) -> Result<i32, Error> {
     let (settings, session) = (session.settings(), Arc::new(session));
@@ -32,5 +37,20 @@ pub fn run(session: Session) -> Result<i32, Error> {
 /// The exit status.
 fn finish(session: &Session, signal: Option<i32>) -> i32 {
     session.save_at_exit();
+    let models = &session.answerer().models;
+    let signal = signal.or_else(|| wait_for_answers(models));
+    models.stop_requests();
     signal.map_or(0, crate::process::die_of)
+}
+
+/// Gives the signal that ended the wait, if one did.
+fn wait_for_answers(models: &Models) -> Option<i32> {
+    let waiting = async {
+        tokio::select! {
+            biased;
+            _ = tokio::time::timeout(LAST_ANSWERS, models.finish_requests()) => None,
+            signal = crate::process::asked_to_end() => Some(signal),
+        }
+    };
+    crate::net::runtime().ok()?.block_on(waiting)
 }

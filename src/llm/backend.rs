@@ -109,6 +109,11 @@ impl Prompt<'_> {
         format!("{task}\n\n{}", turns.collect::<String>())
     }
 
+    pub fn contains(&self, text: &str) -> bool {
+        let conversation = self.conversation.iter().map(|message| message.content.as_str());
+        conversation.chain([self.task]).chain(self.slice).any(|part| part.contains(text))
+    }
+
     pub fn len(&self) -> usize {
         let conversation: usize = self.conversation.iter().map(|message| message.content.len()).sum();
         self.task.len() + self.slice.map_or(0, str::len) + conversation
@@ -174,6 +179,12 @@ pub enum FaultKind {
     Corrected,
 }
 
+impl FaultKind {
+    pub fn is_a_call(self) -> bool {
+        !matches!(self, Self::Unsent | Self::Corrected)
+    }
+}
+
 impl From<Refusal> for Fault {
     fn from(refusal: Refusal) -> Self {
         Self::new(FaultKind::Setup, refusal.0)
@@ -185,27 +196,13 @@ impl Fault {
         Self { message: message.into(), kind, usage: None }
     }
 
+    pub fn empty(has_reasoned: bool) -> Self {
+        let detail = if has_reasoned { " but for its reasoning. Ask again, or use another model" } else { "" };
+        Self::new(FaultKind::Unusable, format!("The model's reply was empty{detail}."))
+    }
+
     pub fn timeout(what: &str, limit: Duration) -> Self {
         let advice = "Send less, or raise it with configure(sub_query_timeout=...) or --sub-query-timeout";
         Self::new(FaultKind::Final, format!("{what} timeout after {}s. {advice}.", limit.as_secs_f64()))
-    }
-}
-
-/// Drops reasoning in tags, but only at the start: further on, a tag is part of the answer.
-pub fn without_reasoning(content: &str) -> &str {
-    let content = content.trim_start();
-    for tag in ["think", "thinking", "thought"] {
-        if content.starts_with(&format!("<{tag}>")) {
-            return content.split_once(&format!("</{tag}>")).map_or("", |(_, answer)| answer);
-        }
-    }
-    // Some chat templates put the opening tag in the prompt. After a space, the tag is a word of the answer.
-    match content.split_once("</think>") {
-        Some((reasoning, answer))
-            if !reasoning.contains("<think>") && !reasoning.ends_with(' ') && answer.starts_with('\n') =>
-        {
-            answer
-        }
-        _ => content,
     }
 }

@@ -93,13 +93,13 @@ impl Forecast {
 /// Calls that are set aside. Those not spent go back when it is dropped.
 pub struct Reservation<'a> {
     budget: &'a Budget,
-    purpose: Purpose,
+    pub purpose: Purpose,
     calls: Mutex<usize>,
 }
 
 /// Tokens that are set aside while one call is under way.
-pub struct Hold<'a> {
-    budget: &'a Budget,
+pub struct Hold {
+    budget: Arc<Budget>,
     tokens: usize,
     /// The longest reply that the limits leave room for.
     pub max_reply: Option<usize>,
@@ -228,7 +228,7 @@ impl Budget {
     /// Sets aside the tokens that a prompt of this many bytes is expected to use, and all that its reply
     /// may. `None` means that it may fit once the calls under way have ended. The first call is sent
     /// whatever its size, since only a provider can say how it counts.
-    pub fn hold(&self, bytes: usize, longest_reply: usize) -> Result<Option<Hold<'_>>, Fault> {
+    pub fn hold(self: &Arc<Self>, bytes: usize, longest_reply: usize) -> Result<Option<Hold>, Fault> {
         let mut ledgers = self.ledgers();
         let (mut tokens, mut max_reply) = (0, None::<usize>);
         for (budget, ledger) in &ledgers {
@@ -249,7 +249,12 @@ impl Budget {
             (tokens, max_reply) = (tokens.max(most), Some(max_reply.map_or(room, |least| least.min(room))));
         }
         ledgers.iter_mut().for_each(|(_, ledger)| ledger.held_tokens += tokens);
-        Ok(Some(Hold { budget: self, tokens, max_reply }))
+        Ok(Some(Hold { budget: self.clone(), tokens, max_reply }))
+    }
+
+    /// Takes back a call that reached no model.
+    pub fn refund(&self, purpose: Purpose) {
+        self.ledgers_for(purpose).iter_mut().for_each(|(_, ledger)| ledger.status.sub_queries_used -= 1);
     }
 
     pub fn charge(&self, prompt_bytes: usize, usage: Usage, is_estimate: bool) {
@@ -286,11 +291,6 @@ impl Reservation<'_> {
     pub fn spend_another(&self) -> Result<(), Fault> {
         self.budget.reserve(1, self.purpose)?.spend()
     }
-
-    /// Takes back a call that reached no model.
-    pub fn refund(&self) {
-        self.budget.ledgers_for(self.purpose).iter_mut().for_each(|(_, ledger)| ledger.status.sub_queries_used -= 1);
-    }
 }
 
 impl Drop for Reservation<'_> {
@@ -300,7 +300,7 @@ impl Drop for Reservation<'_> {
     }
 }
 
-impl Drop for Hold<'_> {
+impl Drop for Hold {
     fn drop(&mut self) {
         self.budget.ledgers().iter_mut().for_each(|(_, ledger)| ledger.held_tokens -= self.tokens);
     }

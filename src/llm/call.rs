@@ -4,9 +4,11 @@ use std::cell::Cell;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::backend::{Backend, Completion, Fault, FaultKind, Prompt, Usage, without_reasoning};
-use super::budget::{Budget, Purpose, Reservation};
-use super::pace::Pace;
+use super::backend::{Backend, Fault, FaultKind, Prompt};
+use super::budget::{Budget, Hold, Purpose, Reservation};
+use super::cache::Claim;
+use super::pace::{Pace, Slot};
+use super::request::{Charge, LONGEST_WAIT, Outcome, Request};
 use super::secrets::Secrets;
 use super::{Meter, Models, Refusal};
 use crate::config::{ModelSettings, Patience};
@@ -15,16 +17,15 @@ use crate::wording::clipped;
 
 /// A server that refuses connections is down rather than busy.
 const MAX_UNSENT_ATTEMPTS: u32 = 3;
-const LONGEST_WAIT: Duration = Duration::from_secs(120);
 /// After this many failures that look like a bad set-up, and no success, the rest are not tried.
 const HOPELESS: usize = 8;
 
 /// Who is asked, who pays, and who is told.
 #[derive(Clone, Copy)]
 pub struct Account<'a> {
-    pub backend: &'a dyn Backend,
+    pub backend: &'a Arc<dyn Backend>,
     pub settings: &'a ModelSettings,
-    pub budget: &'a Budget,
+    pub budget: &'a Arc<Budget>,
     pub meter: &'a Meter,
     pub is_cancelled: &'a dyn Fn() -> bool,
 }
@@ -34,18 +35,30 @@ pub(super) struct Caller<'a> {
     models: &'a Models,
     account: Account<'a>,
     reservation: Reservation<'a>,
-    pace: Arc<Pace>,
-    secrets: Secrets,
+    pub pace: Arc<Pace>,
+    secrets: Arc<Secrets>,
     destination: String,
     /// `None` once a call has succeeded.
     setup_failures: Cell<Option<usize>>,
+}
+
+/// How a prompt is to be sent.
+#[derive(Default)]
+pub(super) struct Sending<'a> {
+    /// The first request has been set aside in the budget.
+    pub is_reserved: bool,
+    /// For the first request, if the caller has waited for one already.
+    pub slot: Option<Slot>,
+    /// With it, a request goes on after a cancel. Without, no one could use its reply, so it is stopped.
+    pub claim: Option<&'a Arc<Claim>>,
 }
 
 impl Models {
     /// The next message of a conversation, or `None` after a cancel. It is never cached.
     pub fn converse(&self, account: Account<'_>, prompt: &Prompt<'_>) -> Result<Option<String>, Fault> {
         let caller = Caller::new(self, account, prompt.model, account.budget.reserve(1, Purpose::Turn)?)?;
-        let reply = net::block_on(caller.persistently(prompt, true), account.is_cancelled).map_err(Refusal::from)?;
+        let sending = Sending { is_reserved: true, ..Sending::default() };
+        let reply = net::block_on(caller.persistently(prompt, sending), account.is_cancelled).map_err(Refusal::from)?;
         reply.transpose().map_err(|fault| Fault { message: caller.for_user(&fault.message), ..fault })
     }
 }
@@ -65,7 +78,7 @@ impl<'a> Caller<'a> {
             reservation,
             destination: backend.destination(model)?,
             pace: models.paces.lock().entry(backend.kind().to_string()).or_insert_with(new_pace).clone(),
-            secrets: Secrets::of(&settings.env, backend.credentials(model)),
+            secrets: Arc::new(Secrets::of(&settings.env, backend.credentials(model))),
             setup_failures: Cell::new(Some(0)),
         })
     }
@@ -79,7 +92,7 @@ impl<'a> Caller<'a> {
     }
 
     /// Asks until the provider answers, or fails for good.
-    pub async fn persistently(&self, prompt: &Prompt<'_>, is_reserved: bool) -> Result<String, Fault> {
+    pub async fn persistently(&self, prompt: &Prompt<'_>, mut sending: Sending<'_>) -> Result<String, Fault> {
         let (mut attempt, mut last) = (0, None::<Fault>);
         loop {
             attempt += 1;
@@ -89,40 +102,39 @@ impl<'a> Caller<'a> {
                 }
                 None => why,
             };
-            let slot = self.pace.enter().await;
-            let hold = loop {
-                match self
-                    .account
-                    .budget
-                    .hold(prompt.len(), self.account.backend.max_reply_tokens())
-                    .map_err(not_retried)?
-                {
-                    Some(hold) => break hold,
-                    None => tokio::time::sleep(Duration::from_millis(5)).await,
-                }
+            let slot = match sending.slot.take() {
+                Some(slot) => slot,
+                None => self.pace.enter().await,
             };
-            self.spend(is_reserved && attempt == 1).map_err(not_retried)?;
-            let max_tokens = [prompt.max_tokens, hold.max_reply].into_iter().flatten().min();
-            let fault = match self.attempt(&Prompt { max_tokens, ..*prompt }).await {
+            let hold = self.hold_tokens(prompt).await.map_err(not_retried)?;
+            if (self.account.is_cancelled)() {
+                // `block_on` is about to notice too.
+                std::future::pending::<()>().await;
+            }
+            self.spend(sending.is_reserved && attempt == 1).map_err(not_retried)?;
+            let fault = match self.attempt(prompt, slot, hold, sending.claim).await {
                 Ok(text) => {
-                    slot.succeeded();
                     self.note_success();
                     return Ok(text);
                 }
                 Err(fault) => fault,
             };
-            drop(hold);
             let wait = wait_before_retry(fault.kind, attempt, self.account.backend.patience());
-            match fault.kind {
-                FaultKind::Throttled(asked) => slot.throttled(asked.filter(|&asked| asked <= LONGEST_WAIT)),
-                _ => drop(slot),
-            }
             if matches!(fault.kind, FaultKind::Setup | FaultKind::Unsent) && wait.is_none() {
                 self.setup_failures.update(|failures| failures.map(|failures| failures + 1));
             }
             let Some(wait) = wait else { return Err(fault) };
             last = Some(fault);
             tokio::time::sleep(wait).await;
+        }
+    }
+
+    async fn hold_tokens(&self, prompt: &Prompt<'_>) -> Result<Hold, Fault> {
+        loop {
+            match self.account.budget.hold(prompt.len(), self.account.backend.max_reply_tokens())? {
+                Some(hold) => return Ok(hold),
+                None => tokio::time::sleep(Duration::from_millis(5)).await,
+            }
         }
     }
 
@@ -133,32 +145,41 @@ impl<'a> Caller<'a> {
         if is_reserved { self.reservation.spend() } else { self.reservation.spend_another() }
     }
 
-    /// One request, with its book-keeping.
-    async fn attempt(&self, prompt: &Prompt<'_>) -> Result<String, Fault> {
+    /// One request, counted on the meter.
+    async fn attempt(
+        &self,
+        prompt: &Prompt<'_>,
+        slot: Slot,
+        hold: Hold,
+        claim: Option<&Arc<Claim>>,
+    ) -> Result<String, Fault> {
         let Account { backend, budget, meter, .. } = self.account;
         let is_first_use = self.models.announced.lock().insert(self.destination.clone());
         meter.update(|reading| {
             (reading.calls, reading.requests) = (reading.calls + 1, reading.requests + 1);
             reading.first_uses.extend(is_first_use.then(|| self.destination.clone()));
         });
-        let charge = |usage, is_estimate| {
-            meter.update(|reading| reading.charge(usage, is_estimate));
-            budget.charge(prompt.len(), usage, is_estimate);
+        let max_tokens = [prompt.max_tokens, hold.max_reply].into_iter().flatten().min();
+        let prompt = Prompt { max_tokens, ..*prompt };
+        let request = Request {
+            backend: backend.clone(),
+            budget: budget.clone(),
+            purpose: self.reservation.purpose,
+            secrets: self.secrets.clone(),
+            slot,
+            hold,
         };
-        let Completion { text, usage } = backend.complete(prompt).await.inspect_err(|fault| {
-            fault.usage.into_iter().for_each(|usage| charge(usage, false));
-            if matches!(fault.kind, FaultKind::Unsent | FaultKind::Corrected) {
-                meter.update(|reading| reading.calls -= 1);
-                self.reservation.refund();
-            }
-        })?;
-        let estimate =
-            Usage { input_tokens: prompt.len().div_ceil(4), output_tokens: text.len().div_ceil(4), cost_usd: None };
-        charge(usage.unwrap_or(estimate), usage.is_none());
-        match without_reasoning(&text).trim() {
-            "" => Err(Fault::new(FaultKind::Unusable, "The model's reply was empty.")),
-            text => Ok(self.secrets.hide_in_answer(text)),
+        let Outcome { reply, charge } = match claim {
+            Some(claim) => self.models.in_flight.send(request, &prompt, claim.clone()).await,
+            None => request.send(&prompt).await,
+        };
+        if let Some(Charge { usage, is_estimate }) = charge {
+            meter.update(|reading| reading.charge(usage, is_estimate));
         }
+        if reply.as_ref().is_err_and(|fault| !fault.kind.is_a_call()) {
+            meter.update(|reading| reading.calls -= 1);
+        }
+        reply
     }
 }
 

@@ -1,8 +1,11 @@
 //! What makes an answer good: it is there, and it fits the regex and the schema that were asked for.
 
+use std::sync::Arc;
+
 use serde_json::Value;
 
 use super::Refusal;
+use super::integers::with_plain_integers;
 use crate::wording::clipped;
 
 /// Python's `re.search(pattern, text, re.MULTILINE)`.
@@ -31,8 +34,12 @@ impl Schema {
         Ok(Self { text: schema.to_string(), validator })
     }
 
+    fn fits(&self, json: &str) -> bool {
+        serde_json::from_str(json).is_ok_and(|value| self.validator.is_valid(&value))
+    }
+
     /// The JSON in an answer, which models like to wrap in a fence.
-    fn accept<'a>(&self, answer: &'a str) -> Result<&'a str, String> {
+    fn accept(&self, answer: &str) -> Result<Arc<str>, String> {
         let parsed = serde_json::from_str::<Value>(answer).map(|value| (answer, value)).or_else(|error| {
             // With two fences, there is no telling which holds the answer.
             let [_, fenced, after] = answer.split("```").collect::<Vec<_>>()[..] else { return Err(error) };
@@ -45,7 +52,8 @@ impl Schema {
         });
         let (json, value) = parsed.map_err(|error| format!("it is not JSON ({error})"))?;
         match self.validator.validate(&value) {
-            Ok(()) => Ok(json),
+            Ok(()) if self.text.contains("integer") => Ok(with_plain_integers(json, |json| self.fits(json)).into()),
+            Ok(()) => Ok(json.into()),
             Err(error) => Err(clipped(&format!("at '{}', {error}", error.instance_path()), 300)),
         }
     }
@@ -77,15 +85,15 @@ impl Checks<'_> {
     }
 
     /// The answer to return, or a complaint that completes "The reply …".
-    pub(super) fn accept<'a>(&self, answer: &'a str) -> Result<Result<&'a str, String>, Refusal> {
+    pub(super) fn accept(&self, answer: &str) -> Result<Result<Arc<str>, String>, Refusal> {
         if let Some((regex, matches)) = self.regex
             && !matches(regex, answer)?
         {
             return Ok(Err(format!("failed validation regex {regex}")));
         }
-        Ok(self
-            .schema
-            .as_ref()
-            .map_or(Ok(answer), |schema| schema.accept(answer).map_err(|why| format!("failed the schema: {why}"))))
+        Ok(match &self.schema {
+            Some(schema) => schema.accept(answer).map_err(|why| format!("failed the schema: {why}")),
+            None => Ok(answer.into()),
+        })
     }
 }

@@ -3,14 +3,16 @@
 use std::cell::{Cell, RefCell};
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use futures_util::future::join_all;
 use tokio::sync::Semaphore;
 
 use super::backend::{Fault, FaultKind, Prompt, Sharing};
 use super::budget::Purpose;
-use super::cache::Key;
-use super::call::{Account, Caller};
+use super::cache::{Claim, Key};
+use super::call::{Account, Caller, Sending};
+use super::pace::Slot;
 use super::{Checks, Models, Refusal};
 use crate::net;
 use crate::task::Task;
@@ -52,13 +54,15 @@ pub type Answer = Result<Arc<str>, Failed>;
 
 impl Models {
     /// Blocks until every question has its answer or its error. A batch that cannot fit the budget
-    /// or the backend is refused whole. After a cancel, the answers that had come are in the cache.
+    /// or the backend is refused whole. After a cancel, nothing more is sent, and what was sent
+    /// goes into the cache.
     pub fn ask(&self, batch: &Batch<'_>) -> Result<Vec<Answer>, Refusal> {
         let destination = batch.account.backend.destination(batch.model)?;
         batch.checks.verify()?;
         let keys = batch.keys(&destination)?;
+        self.cache.refresh();
         let missing = match batch.reads_cache() {
-            true => keys.iter().filter(|&&key| self.cache.get(key).is_none()).collect::<HashSet<_>>().len(),
+            true => keys.iter().filter(|&&key| !self.cache.expects(key)).collect::<HashSet<_>>().len(),
             false => keys.len(),
         };
         let caller = batch
@@ -70,13 +74,17 @@ impl Models {
         let run = Run { models: self, batch, caller, failures: RefCell::default(), finished: Cell::new(0) };
         let answers = net::block_on(run.all(&keys), batch.account.is_cancelled);
         self.cache.forget_idle_turns();
-        answers?.ok_or_else(|| Refusal("The sub-queries were cancelled. Those that had finished are cached.".into()))
+        answers?.ok_or_else(|| Refusal("The sub-queries were cancelled. Those that were sent will be cached.".into()))
     }
 }
 
 impl Batch<'_> {
     fn reads_cache(&self) -> bool {
         self.use_cache && self.sharing.is_none()
+    }
+
+    fn timeout(&self) -> Duration {
+        self.account.settings.timeout(self.account.backend.kind())
     }
 
     fn refusal(&self, fault: Fault) -> Refusal {
@@ -132,39 +140,72 @@ impl Run<'_> {
 
     async fn cached_or_asked(&self, question: &Question<'_>, key: Key) -> Answer {
         let cache = &self.models.cache;
-        let turn = if self.batch.reads_cache() { Some(cache.turn(key).await) } else { None };
-        if let Some(answer) = turn.as_ref().and_then(|_| cache.get(key)) {
-            self.batch.account.meter.update(|reading| reading.cached += 1);
-            self.caller.note_success();
+        if self.batch.sharing.is_some() {
+            return self.checked(question, None, None).await;
+        }
+        if !self.batch.use_cache {
+            return self.checked(question, None, Some(&Arc::new(cache.claim_at_once(key)))).await;
+        }
+        let claim = Arc::new(cache.claim(key).await);
+        if let Some(answer) = self.cached(&claim, claim.has_waited)? {
             return Ok(answer);
         }
-        if let Some(failed) = turn.as_ref().and_then(|_| self.failures.borrow().get(&key).cloned()) {
-            return Err(failed);
+        if let Some(failed) = self.failures.borrow().get(&key) {
+            return Err(failed.clone());
         }
-        let answer = self
-            .checked(question)
-            .await
-            .inspect_err(|failed| drop(self.failures.borrow_mut().insert(key, failed.clone())))?;
-        if self.batch.sharing.is_none() {
-            cache.put(key, answer.clone());
+        let slot = self.lock_out_other_servers(&claim).await;
+        cache.refresh();
+        if let Some(answer) = self.cached(&claim, slot.is_none())? {
+            return Ok(answer);
+        }
+        let answer = self.checked(question, slot, Some(&claim)).await;
+        answer.inspect_err(|failed| drop(self.failures.borrow_mut().insert(key, failed.clone())))
+    }
+
+    /// Gives a slot to send in, unless it had to wait for another server.
+    async fn lock_out_other_servers(&self, claim: &Claim) -> Option<Slot> {
+        // Only what can be sent now is locked, so that two servers share the work of one batch.
+        let slot = self.caller.pace.enter().await;
+        if claim.try_lock() {
+            return Some(slot);
+        }
+        drop(slot);
+        // The other server may have been stopped, so the wait has a limit.
+        net::timeout(self.batch.timeout(), claim.lock()).await;
+        None
+    }
+
+    /// An answer that has been paid for already.
+    fn cached(&self, claim: &Claim, has_waited: bool) -> Result<Option<Arc<str>>, Refusal> {
+        let mut answer = claim.cached_answer();
+        if answer.is_none()
+            && let Some(reply) = claim.abandoned_reply()
+        {
+            answer = self.batch.checks.accept(&reply)?.ok();
+            claim.settle(answer.as_ref());
+        }
+        if answer.is_some() {
+            self.batch.account.meter.update(|reading| {
+                reading.cached += 1;
+                reading.joined += usize::from(has_waited);
+            });
+            self.caller.note_success();
         }
         Ok(answer)
     }
 
-    /// Asks until an answer passes the checks.
-    async fn checked(&self, question: &Question<'_>) -> Answer {
+    /// Asks until an answer passes the checks, and caches it if there is a `claim`.
+    async fn checked(&self, question: &Question<'_>, mut slot: Option<Slot>, claim: Option<&Arc<Claim>>) -> Answer {
         let checks = &self.batch.checks;
         let mut complaint: Option<String> = None;
         let mut attempts = 0;
         loop {
             let task = checks.task(question.prompt, complaint.as_deref());
-            let Account { backend, settings, .. } = self.batch.account;
-            let (model, timeout) = (self.batch.model, settings.timeout(backend.kind()));
             let prompt = Prompt {
                 task: &task,
                 slice: question.slice,
-                model,
-                timeout,
+                model: self.batch.model,
+                timeout: self.batch.timeout(),
                 sharing: self.batch.sharing,
                 ..Prompt::default()
             };
@@ -172,11 +213,16 @@ impl Run<'_> {
                 Some(complaint) => Refusal(format!("The reply {complaint}, and asking again failed. {why}")),
                 None => why,
             };
-            let text = self.caller.persistently(&prompt, attempts == 0).await;
+            let sending = Sending { is_reserved: attempts == 0, slot: slot.take(), claim };
+            let text = self.caller.persistently(&prompt, sending).await;
             let text = text.map_err(|fault| after(self.batch.refusal(fault)))?;
             attempts += 1;
-            match checks.accept(&text)? {
-                Ok(answer) => return Ok(answer.into()),
+            let verdict = checks.accept(&text)?;
+            if let Some(claim) = claim {
+                claim.settle(verdict.as_ref().ok());
+            }
+            match verdict {
+                Ok(answer) => return Ok(answer),
                 Err(why) if attempts <= checks.retries => complaint = Some(why),
                 Err(why) => {
                     let message =
@@ -252,9 +298,9 @@ mod tests {
                 let batch = Batch {
                     sharing: None,
                     account: Account {
-                        backend: &*backend,
+                        backend: &(backend.clone() as Arc<dyn Backend>),
                         settings: &ModelSettings::default(),
-                        budget: &Budget::new(Limits::default(), "").under(Some(budget.clone())),
+                        budget: &Arc::new(Budget::new(Limits::default(), "").under(Some(budget.clone()))),
                         meter: &Meter::default(),
                         is_cancelled: &|| *is_cut_short && backend.turn.load(Ordering::Relaxed) > 3,
                     },
@@ -270,6 +316,7 @@ mod tests {
                 }
             };
             std::thread::scope(|scope| batches.iter().for_each(|batch| drop(scope.spawn(|| ask(batch)))));
+            net::block_on(models.in_flight.finished(), &|| false).unwrap();
 
             let (requests, used) = (backend.requests.load(Ordering::Relaxed), budget.status().sub_queries_used);
             prop_assert!(requests <= used && used <= cap, "{} requests, {} counted, cap {}", requests, used, cap);

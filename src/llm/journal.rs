@@ -1,50 +1,128 @@
-//! Paid answers on disk: a file for each server, with a line for each answer.
+//! What the servers of a workspace share on disk: the answers that each has paid for, and the requests in flight.
 
+use std::collections::HashMap;
 use std::fs::{self, File};
-use std::io::{self, Write};
+use std::io::{self, Read, Seek, SeekFrom, Write};
+use std::os::fd::AsRawFd;
 use std::os::unix::fs::OpenOptionsExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::cache::Key;
 
+/// An empty file. A server locks one byte of it for each request that it has in flight.
+const LOCK_FILE: &str = "in-flight";
+
+/// A file for each server, with a line for each answer.
 pub struct Journal {
     /// This server's. The other files in its folder are those of others.
     path: PathBuf,
     lifetime: Duration,
-    is_read: bool,
+    /// How many bytes of each other file have been read.
+    read_up_to: HashMap<PathBuf, u64>,
+    /// Opened once: closing any descriptor of it would release all of this process's locks.
+    lock_file: Option<Arc<File>>,
     pub failure: Option<io::ErrorKind>,
 }
 
 impl Journal {
     pub fn new((path, lifetime): (PathBuf, Duration)) -> Self {
-        Self { path, lifetime, is_read: false, failure: None }
+        Self { path, lifetime, read_up_to: HashMap::new(), lock_file: None, failure: None }
     }
 
-    /// What earlier servers paid for, oldest first; after the first call, nothing.
+    fn folder(&self) -> &Path {
+        self.path.parent().unwrap_or(&self.path)
+    }
+
+    /// What other servers have paid for since the last call, oldest first.
     pub fn unread(&mut self) -> Vec<(Key, Arc<str>)> {
-        let folder = self.path.parent().filter(|_| !std::mem::replace(&mut self.is_read, true));
-        let files = folder.into_iter().flat_map(fs::read_dir).flatten().flatten();
-        let mut files: Vec<_> =
-            files.filter_map(|file| Some((file.metadata().ok()?.modified().ok()?, file.path()))).collect();
-        files.retain(|(time, _)| !time.elapsed().is_ok_and(|age| age > self.lifetime));
-        files.sort();
-        // A server that was killed may have left half a line.
-        let answer = |line: &[u8]| {
-            let (key, answer): (String, String) = serde_json::from_slice(line).ok()?;
-            Some((Key(hex::decode(key).ok()?.try_into().ok()?), answer.into()))
-        };
-        let answers_in = |bytes: Vec<u8>| bytes.split(|&byte| byte == b'\n').filter_map(answer).collect::<Vec<_>>();
-        files.iter().flat_map(|(_, path)| fs::read(path)).flat_map(answers_in).collect()
+        let paths = fs::read_dir(self.folder()).into_iter().flatten().flatten().map(|entry| entry.path());
+        let others = paths.filter(|path| *path != self.path && path.extension() == self.path.extension());
+        let mut grown: Vec<_> = others.filter_map(|path| Some((self.grown_at(&path)?, path))).collect();
+        grown.sort();
+        grown.into_iter().flat_map(|(_, path)| self.read_on(path).unwrap_or_default()).collect()
+    }
+
+    /// When a file was last written, if it has unread lines and has not expired.
+    fn grown_at(&self, path: &Path) -> Option<SystemTime> {
+        let metadata = fs::metadata(path).ok()?;
+        let modified = metadata.modified().ok()?;
+        let has_expired = modified.elapsed().is_ok_and(|age| age > self.lifetime);
+        let has_grown = metadata.len() > self.read_up_to.get(path).copied().unwrap_or(0);
+        (has_grown && !has_expired).then_some(modified)
+    }
+
+    fn read_on(&mut self, path: PathBuf) -> io::Result<Vec<(Key, Arc<str>)>> {
+        let mut file = File::open(&path)?;
+        let offset = self.read_up_to.entry(path).or_default();
+        let mut bytes = Vec::new();
+        file.seek(SeekFrom::Start(*offset))?;
+        file.read_to_end(&mut bytes)?;
+        // The last line may still be being written.
+        *offset += memchr::memrchr(b'\n', &bytes).map_or(0, |end| end as u64 + 1);
+        Ok(bytes.split(|&byte| byte == b'\n').filter_map(answer_on).collect())
     }
 
     pub fn add(&self, key: Key, answer: &str) -> io::Result<()> {
-        let open = || File::options().append(true).create(true).mode(0o600).open(&self.path);
-        let mut file = open().or_else(|_| {
-            crate::workspace::make_private_folder(self.path.parent().unwrap_or(&self.path)).and_then(|()| open())
-        })?;
         let end_of_torn_line = if self.failure.is_some() { "\n" } else { "" };
-        file.write_all(format!("{end_of_torn_line}{}\n", serde_json::json!([hex::encode(key.0), answer])).as_bytes())
+        let line = format!("{end_of_torn_line}{}\n", serde_json::json!([hex::encode(key.0), answer]));
+        self.open(&self.path)?.write_all(line.as_bytes())
+    }
+
+    fn open(&self, path: &Path) -> io::Result<File> {
+        let open = || File::options().append(true).create(true).mode(0o600).open(path);
+        open().or_else(|_| crate::workspace::make_private_folder(self.folder()).and_then(|()| open()))
+    }
+
+    /// `None` while another server has this request in flight.
+    pub fn try_lock(&mut self, key: Key) -> io::Result<Option<RequestLock>> {
+        let file = match &self.lock_file {
+            Some(file) => file.clone(),
+            None => {
+                let file = self.open(&self.folder().join(LOCK_FILE))?;
+                // Files that have not changed for long are removed.
+                file.set_modified(SystemTime::now())?;
+                self.lock_file.insert(Arc::new(file)).clone()
+            }
+        };
+        match set_lock(&file, key, libc::F_WRLCK as _) {
+            Ok(()) => Ok(Some(RequestLock { file, key })),
+            Err(error) if matches!(error.raw_os_error(), Some(libc::EAGAIN | libc::EACCES)) => Ok(None),
+            Err(error) => Err(error),
+        }
+    }
+}
+
+/// `None` for half a line, as a server that was killed may leave.
+fn answer_on(line: &[u8]) -> Option<(Key, Arc<str>)> {
+    let (key, answer): (String, String) = serde_json::from_slice(line).ok()?;
+    Some((Key(hex::decode(key).ok()?.try_into().ok()?), answer.into()))
+}
+
+/// The kernel releases it if the server dies.
+pub struct RequestLock {
+    file: Arc<File>,
+    key: Key,
+}
+
+impl Drop for RequestLock {
+    fn drop(&mut self) {
+        let _ = set_lock(&self.file, self.key, libc::F_UNLCK as _);
+    }
+}
+
+/// Locks or unlocks the byte whose offset is the start of the key.
+fn set_lock(file: &File, key: Key, kind: libc::c_short) -> io::Result<()> {
+    // SAFETY: `flock` holds only integers.
+    let mut range: libc::flock = unsafe { std::mem::zeroed() };
+    range.l_type = kind;
+    range.l_whence = libc::SEEK_SET as _;
+    range.l_start = key.0[..size_of::<libc::off_t>() - 1].iter().fold(0, |at, &byte| at << 8 | libc::off_t::from(byte));
+    range.l_len = 1;
+    // SAFETY: the descriptor is open, and `range` is valid for the call.
+    match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETLK, &raw const range) } {
+        -1 => Err(io::Error::last_os_error()),
+        _ => Ok(()),
     }
 }

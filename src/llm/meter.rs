@@ -15,6 +15,8 @@ pub struct Reading {
     /// With those that reached no model.
     pub(super) requests: usize,
     pub cached: usize,
+    /// Those of `cached` that were still in flight, for a cancelled call or another server.
+    pub joined: usize,
     /// Calls that were to see the live contexts, and did not.
     pub unshared: usize,
     pub(super) first_uses: Vec<String>,
@@ -49,6 +51,7 @@ impl Meter {
             total.calls += part.calls;
             total.requests += part.requests;
             total.cached += part.cached;
+            total.joined += part.joined;
             total.unshared += part.unshared;
             total.first_uses.extend_from_slice(&part.first_uses);
             total.shortfall = part.shortfall.clone().or(total.shortfall.take().filter(|_| part.calls == 0));

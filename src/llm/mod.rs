@@ -4,6 +4,7 @@
 //! `Models::converse` gives the next message of a conversation.
 //! Every request that is sent was first reserved from the `Budget`. An answer is whole and checked,
 //! or it is an error; and a good answer is never paid for twice.
+//! A cancel returns at once, and the sub-queries in flight go on into the cache.
 
 mod api;
 mod backend;
@@ -14,9 +15,12 @@ mod check;
 mod cli;
 mod fanout;
 mod function;
+mod integers;
 mod journal;
 mod meter;
 mod pace;
+mod reasoning;
+mod request;
 mod secrets;
 
 use std::collections::{HashMap, HashSet};
@@ -48,7 +52,8 @@ impl From<std::io::Error> for Refusal {
 
 #[derive(Default)]
 pub struct Models {
-    cache: Cache,
+    cache: Arc<Cache>,
+    in_flight: request::InFlight,
     /// Kept, for its open connections and for what it has learnt about the endpoint.
     api: Mutex<Option<Arc<api::Api>>>,
     paces: Mutex<HashMap<String, Arc<Pace>>>,
@@ -60,6 +65,19 @@ impl Models {
     /// Also writes good answers to this file, and knows those in the files beside it that are young enough.
     pub fn keep_answers(&self, journal: Option<(std::path::PathBuf, std::time::Duration)>) {
         *self.cache.journal.lock() = journal.map(journal::Journal::new);
+    }
+
+    /// Waits for the requests in flight, if their answers would outlast this process.
+    pub async fn finish_requests(&self) {
+        let has_journal = self.cache.journal.lock().is_some();
+        if has_journal {
+            self.in_flight.finished().await;
+        }
+    }
+
+    /// For a process that will end without dropping this.
+    pub fn stop_requests(&self) {
+        self.in_flight.stop();
     }
 
     /// Why the latest answer is not on disk.

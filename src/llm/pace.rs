@@ -2,6 +2,7 @@
 //!
 //! As in TCP, the window halves when the provider pushes back and then grows slowly again.
 
+use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
@@ -23,8 +24,8 @@ struct State {
 }
 
 /// The right to have one call under way.
-pub struct Slot<'a> {
-    pace: &'a Pace,
+pub struct Slot {
+    pace: Arc<Pace>,
     entered: Instant,
 }
 
@@ -35,11 +36,11 @@ impl Pace {
         Self { ceiling: ceiling as f64, permits: Semaphore::new(ceiling), state: Mutex::new(state) }
     }
 
-    pub async fn enter(&self) -> Slot<'_> {
+    pub async fn enter(self: &Arc<Self>) -> Slot {
         if let Ok(permit) = self.permits.acquire().await {
             permit.forget();
         }
-        let mut slot = Slot { pace: self, entered: Instant::now() };
+        let mut slot = Slot { pace: self.clone(), entered: Instant::now() };
         loop {
             let paused_until = self.state.lock().paused_until;
             if paused_until <= slot.entered {
@@ -51,7 +52,7 @@ impl Pace {
     }
 }
 
-impl Slot<'_> {
+impl Slot {
     pub fn succeeded(self) {
         let mut state = self.pace.state.lock();
         state.window = (state.window + 1.0 / state.window).min(self.pace.ceiling);
@@ -67,7 +68,7 @@ impl Slot<'_> {
     }
 }
 
-impl Drop for Slot<'_> {
+impl Drop for Slot {
     fn drop(&mut self) {
         let mut state = self.pace.state.lock();
         let others = state.issued - 1;

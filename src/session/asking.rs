@@ -103,7 +103,7 @@ impl Session {
         let share = || self.door.open(self.guest(asker), visits.clone());
         let batch = Batch {
             sharing: (settings.share_session && backend.can_share()).then_some(&share),
-            account: Account { backend: &*backend, settings, budget, meter: &own, is_cancelled },
+            account: Account { backend: &backend, settings, budget, meter: &own, is_cancelled },
             questions,
             model: asking
                 .model

@@ -165,7 +165,11 @@ impl Session {
                 (parent.solver.clone(), *parent.cell.lock(), parent.depth + 1, parent.waiting + 1, nested.limits)
             }
             None => {
-                let config = settings.run_config(settings.run.clone());
+                let mut config = settings.run_config(settings.run.clone());
+                // The variable limits both the server and each run, so the flag must win over it in both.
+                if settings.env.text("ALEPH_MAX_SUB_QUERIES").is_some() {
+                    config.max_sub_queries = settings.models.max_calls;
+                }
                 let limits = config.limits().lowered_by(nested.limits);
                 (self.solver(config, &ProviderOptions::default(), None, Arc::default())?, None, 1, 0, limits)
             }
@@ -256,7 +260,7 @@ impl Workbench for Bench<'_> {
     }
 
     fn converse(&self, conversation: &[Message], meter: &Meter) -> Result<Option<String>, Fault> {
-        let (settings, backend) = (&self.session.settings().models, &*self.solver.backend);
+        let (settings, backend) = (&self.session.settings().models, &self.solver.backend);
         let is_cancelled = || self.task.is_cancelled() || self.answerer.is_out_of_time();
         let prompt = Prompt {
             conversation,

@@ -17,11 +17,12 @@ use super::Refusal;
 use super::backend::{Backend, Completion, Fault, FaultKind, Prompt};
 use crate::config::values::Backend as Choice;
 use crate::config::{Dialect, Endpoint, Patience};
-use crate::net::{causes, client_for};
+use crate::net::{self, causes, client_for};
 
 pub const NO_KEY: &str = "No API key found for sub-queries (API key not found). Set ALEPH_SUB_QUERY_API_KEY and \
     ALEPH_SUB_QUERY_MODEL in the server's environment or its --env-file, with ALEPH_SUB_QUERY_URL if it is not \
-    OpenAI; a local server takes any key. OPENAI_API_KEY is sent only to OpenAI or OPENAI_BASE_URL.";
+    OpenAI; a local server takes any key. OPENAI_API_KEY is sent only to OpenAI or OPENAI_BASE_URL, and \
+    MIMO_API_KEY only to MiMo or that URL.";
 
 const MAX_REPLY_BYTES: usize = 32 << 20;
 /// Reasoning models refuse the first name, and Ollama knows no other.
@@ -131,21 +132,22 @@ impl Api {
     }
 
     async fn post(&self, body: Value, timeout: Duration) -> Result<(u16, HeaderMap, Vec<u8>), Fault> {
+        net::timeout(timeout, self.exchange(body)).await.ok_or_else(|| Fault::timeout("API", timeout))?
+    }
+
+    async fn exchange(&self, body: Value) -> Result<(u16, HeaderMap, Vec<u8>), Fault> {
         let failed = |error: reqwest::Error| {
-            let (address, is_unsent) = (self.address(), error.is_connect());
-            match (error.is_timeout(), causes(&error.without_url())) {
-                (_, why) if is_unsent => Fault::new(
-                    FaultKind::Unsent,
-                    format!("Cannot connect to {address}: {why}. Check the URL, and that the server is running."),
-                ),
-                (true, _) => Fault::timeout("API", timeout),
-                (false, why) => {
-                    Fault::new(FaultKind::Passing(None), format!("The connection to {address} dropped: {why}."))
-                }
+            let address = self.address();
+            let is_unsent = error.is_connect();
+            let why = causes(&error.without_url());
+            if is_unsent {
+                let advice = "Check the URL, and that the server is running";
+                Fault::new(FaultKind::Unsent, format!("Cannot connect to {address}: {why}. {advice}."))
+            } else {
+                Fault::new(FaultKind::Passing(None), format!("The connection to {address} dropped: {why}."))
             }
         };
-        let request =
-            self.client.post(self.url.clone()).timeout(timeout).headers(self.headers.clone()).body(body.to_string());
+        let request = self.client.post(self.url.clone()).headers(self.headers.clone()).body(body.to_string());
         let mut response = request.send().await.map_err(failed)?;
         let mut body = Vec::new();
         while let Some(chunk) = response.chunk().await.map_err(failed)? {

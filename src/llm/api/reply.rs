@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
-use crate::llm::backend::{Completion, Fault, FaultKind, Usage, without_reasoning};
+use crate::llm::backend::{Completion, Fault, FaultKind, Usage};
 
 pub fn read(status: u16, retry_after: Option<Duration>, body: &[u8], max_tokens: usize) -> Result<Completion, Fault> {
     let json: Value = serde_json::from_slice(body).unwrap_or_default();
@@ -69,17 +69,12 @@ fn answer(choice: &Value, max_tokens: usize) -> Result<String, String> {
     if let Some(refusal) = message["refusal"].as_str().filter(|refusal| !refusal.is_empty()) {
         return Err(format!("The model refused: {refusal}"));
     }
-    let content = text_of(&message["content"]);
-    let text = without_reasoning(&content).trim();
-    let has_reasoned = text.len() < content.trim().len()
-        || ["reasoning", "reasoning_content"]
-            .iter()
-            .any(|field| message[field].as_str().is_some_and(|text| !text.is_empty()));
-    match (text, has_reasoned) {
-        ("", true) => Err("The model's reply was empty but for its reasoning. Ask again, or use another model.".into()),
-        ("", false) => Err("The model's reply was empty.".into()),
-        _ => Ok(text.to_owned()),
+    let text = text_of(&message["content"]);
+    if text.trim().is_empty() {
+        let is_filled = |field: &&str| message[field].as_str().is_some_and(|text| !text.is_empty());
+        return Err(Fault::empty(["reasoning", "reasoning_content"].iter().any(is_filled)).message);
     }
+    Ok(text)
 }
 
 pub fn failure(status: u16, retry_after: Option<Duration>, error: &Value, body: &[u8]) -> Fault {

@@ -3,9 +3,10 @@
 use super::{Description, Plan, Ran, user_file};
 use crate::config::ModelSettings;
 use crate::llm::Refusal;
-use crate::llm::backend::{Completion, Usage};
+use crate::llm::backend::Usage;
 
-pub const DESCRIPTION: Description = Description { plan, defuse: None, share: None, read, max_message_bytes: 8 << 20 };
+pub const DESCRIPTION: Description =
+    Description { plan, defuse: None, share: None, read, usage, max_message_bytes: 8 << 20 };
 
 const ARGUMENTS: &str = "--message-file /dev/stdin --chat-mode ask --no-git --dry-run --no-pretty --no-stream \
     --no-fancy-input --no-check-update --no-analytics --no-show-model-warnings --no-show-release-notes \
@@ -50,20 +51,21 @@ fn vendor_of(model: &str) -> String {
 
 /// The answer lies between a banner and a line of token counts. After an error there is no such
 /// line, though the exit status is still 0.
-fn read(Ran { finished, .. }: &Ran<'_>) -> Result<Completion, Option<String>> {
+fn read(Ran { finished, .. }: &Ran<'_>) -> Result<String, Option<String>> {
     let output = finished.stdout.as_str();
     let error = || output.find("litellm.").map(|at| output[at..].trim().to_owned());
     if output.lines().any(|line| line.starts_with("Model ") && line.ends_with(" has hit a token limit!")) {
         return Err(Some("The prompt or the reply was cut short by a token limit. Send a smaller slice.".into()));
     }
-    let (before, counts) = output.rsplit_once("\nTokens: ").ok_or_else(error)?;
+    let (before, _) = output.rsplit_once("\nTokens: ").ok_or_else(error)?;
     let banner_end = before.find("\nRepo-map: ").or(before.find("Aider v")).ok_or(None)?;
     let (_, answer) = before[banner_end + 1..].split_once("\n\n").ok_or(None)?;
-    Ok(Completion { text: answer.to_owned(), usage: usage(counts) })
+    Ok(answer.to_owned())
 }
 
 /// From `1.2k sent, 3 received. Cost: $0.01 message, …`.
-fn usage(counts: &str) -> Option<Usage> {
+fn usage(Ran { finished, .. }: &Ran<'_>) -> Option<Usage> {
+    let (_, counts) = finished.stdout.rsplit_once("\nTokens: ")?;
     let words: Vec<&str> = counts.split_whitespace().collect();
     let before = |label: &str| words.windows(2).find(|pair| pair[1].starts_with(label)).map(|pair| pair[0]);
     let tokens = |label| {

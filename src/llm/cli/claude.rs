@@ -5,10 +5,10 @@ use serde_json::{Map, Value};
 use super::{CUT_SHORT, Description, Plan, Ran, SHARE_TOKEN, json_values, text_of, user_file};
 use crate::config::{ModelSettings, is_secret_name};
 use crate::llm::Refusal;
-use crate::llm::backend::{Completion, SYSTEM_PROMPT, Share, Usage};
+use crate::llm::backend::{SYSTEM_PROMPT, Share, Usage};
 
 pub const DESCRIPTION: Description =
-    Description { plan, defuse: None, share: Some(share), read, max_message_bytes: 10_000_000 };
+    Description { plan, defuse: None, share: Some(share), read, usage, max_message_bytes: 10_000_000 };
 
 const ARGUMENTS: &str = "-p --output-format json --strict-mcp-config --disable-slash-commands \
     --no-session-persistence --permission-mode dontAsk";
@@ -65,18 +65,28 @@ fn share(plan: &mut Plan, Share { name, url, .. }: &Share) {
     plan.option("--allowedTools", Some(&format!("mcp__{name}")));
 }
 
-fn read(Ran { finished, .. }: &Ran<'_>) -> Result<Completion, Option<String>> {
-    let output = json_values(&finished.stdout).pop().ok_or(None)?;
-    // With `verbose` set, the result is the last of a list of events.
-    let result = output.as_array().and_then(|events| events.last()).unwrap_or(&output);
+fn result_of(ran: &Ran<'_>) -> Option<Value> {
+    match json_values(&ran.finished.stdout).pop()? {
+        // With `verbose` set, the result is the last of a list of events.
+        Value::Array(mut events) => events.pop(),
+        result => Some(result),
+    }
+}
+
+fn read(ran: &Ran<'_>) -> Result<String, Option<String>> {
+    let result = result_of(ran).ok_or(None)?;
     if result["is_error"] == true {
         return Err(text_of(&result["result"]));
     }
     if matches!(result["stop_reason"].as_str(), Some("max_tokens" | "model_context_window_exceeded" | "refusal")) {
         return Err(Some(CUT_SHORT.into()));
     }
+    text_of(&result["result"]).ok_or(None)
+}
+
+fn usage(ran: &Ran<'_>) -> Option<Usage> {
+    let result = result_of(ran)?;
     let input = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
     let usage = Usage::from_json(&result["usage"], &input, "output_tokens");
-    let usage = usage.map(|usage| Usage { cost_usd: result["total_cost_usd"].as_f64(), ..usage });
-    Ok(Completion { text: text_of(&result["result"]).ok_or(None)?, usage })
+    usage.map(|usage| Usage { cost_usd: result["total_cost_usd"].as_f64(), ..usage })
 }

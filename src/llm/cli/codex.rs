@@ -5,10 +5,10 @@ use toml::{Table, Value};
 use super::{Description, Plan, Ran, SHARE_TOKEN, json_values, text_of, user_file};
 use crate::config::ModelSettings;
 use crate::llm::Refusal;
-use crate::llm::backend::{Completion, Share, Usage};
+use crate::llm::backend::{Share, Usage};
 
 pub const DESCRIPTION: Description =
-    Description { plan, defuse: None, share: Some(share), read, max_message_bytes: 1 << 20 };
+    Description { plan, defuse: None, share: Some(share), read, usage, max_message_bytes: 1 << 20 };
 
 /// No one switch turns the tools off, and only `--ignore-user-config` drops every MCP server.
 const ARGUMENTS: &str = r#"exec --json --skip-git-repo-check --ephemeral -s read-only --ignore-user-config
@@ -102,7 +102,7 @@ fn without_secrets(mut provider: Table, plan: &mut Plan) -> Table {
     provider
 }
 
-fn read(Ran { finished, .. }: &Ran<'_>) -> Result<Completion, Option<String>> {
+fn read(Ran { finished, .. }: &Ran<'_>) -> Result<String, Option<String>> {
     let events = json_values(&finished.stdout);
     let last = |kind: &str| events.iter().rev().find(|event| event["type"] == kind);
     if let Some(failed) = last("turn.failed") {
@@ -111,7 +111,10 @@ fn read(Ran { finished, .. }: &Ran<'_>) -> Result<Completion, Option<String>> {
     let is_answer =
         |event: &&serde_json::Value| event["type"] == "item.completed" && event["item"]["type"] == "agent_message";
     let answer = events.iter().rev().find(is_answer).and_then(|event| text_of(&event["item"]["text"]));
-    let usage =
-        last("turn.completed").and_then(|turn| Usage::from_json(&turn["usage"], &["input_tokens"], "output_tokens"));
-    Ok(Completion { text: answer.ok_or_else(|| text_of(&last("error")?["message"]))?, usage })
+    answer.ok_or_else(|| text_of(&last("error")?["message"]))
+}
+
+fn usage(Ran { finished, .. }: &Ran<'_>) -> Option<Usage> {
+    let turn = json_values(&finished.stdout).into_iter().rfind(|event| event["type"] == "turn.completed")?;
+    Usage::from_json(&turn["usage"], &["input_tokens"], "output_tokens")
 }

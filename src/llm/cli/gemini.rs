@@ -3,11 +3,11 @@
 use super::{CUT_SHORT, Description, Plan, Ran, SHARE_TOKEN, json_values, text_of, user_file};
 use crate::config::{Env, ModelSettings};
 use crate::llm::Refusal;
-use crate::llm::backend::{Completion, SYSTEM_PROMPT, Share, Usage};
+use crate::llm::backend::{SYSTEM_PROMPT, Share, Usage};
 
 /// Above a million tokens, by its own estimate, it sends nothing and reports no error.
 pub const DESCRIPTION: Description =
-    Description { plan, defuse: Some(defuse), share: Some(share), read, max_message_bytes: 4_000_000 };
+    Description { plan, defuse: Some(defuse), share: Some(share), read, usage, max_message_bytes: 4_000_000 };
 
 const ARGUMENTS: &str = "-o json -e none --policy {folder}/policy.toml --allowed-mcp-server-names none";
 const DENY_EVERY_TOOL: &str = "[[rule]]\ntoolName = \"*\"\ndecision = \"deny\"\npriority = 900\n";
@@ -60,7 +60,7 @@ fn share(plan: &mut Plan, Share { name, url, .. }: &Share) {
     plan.replace("--allowed-mcp-server-names", &name);
 }
 
-fn read(Ran { finished, folder, .. }: &Ran<'_>) -> Result<Completion, Option<String>> {
+fn read(Ran { finished, folder, .. }: &Ran<'_>) -> Result<String, Option<String>> {
     let [output, complaint] =
         [&finished.stdout, &finished.stderr].map(|text| json_values(text).pop().unwrap_or_default());
     if let Some(message) = text_of(&output["error"]["message"]) {
@@ -73,13 +73,16 @@ fn read(Ran { finished, folder, .. }: &Ran<'_>) -> Result<Completion, Option<Str
     if events.iter().rev().find_map(|event| event["attributes"]["finish_reasons"][0].as_str()) == Some("length") {
         return Err(Some(CUT_SHORT.into()));
     }
+    text_of(&output["response"]).ok_or_else(|| text_of(&complaint["error"]["message"]))
+}
+
+fn usage(Ran { finished, .. }: &Ran<'_>) -> Option<Usage> {
+    let output = json_values(&finished.stdout).pop()?;
     // It may call one model to choose another.
     let models = output["stats"]["models"].as_object().into_iter().flat_map(|models| models.values());
-    let usage =
-        models.filter_map(|model| Usage::from_json(&model["tokens"], &["prompt"], "candidates")).reduce(|a, b| Usage {
-            input_tokens: a.input_tokens.saturating_add(b.input_tokens),
-            output_tokens: a.output_tokens.saturating_add(b.output_tokens),
-            cost_usd: None,
-        });
-    Ok(Completion { text: text_of(&output["response"]).ok_or_else(|| text_of(&complaint["error"]["message"]))?, usage })
+    models.filter_map(|model| Usage::from_json(&model["tokens"], &["prompt"], "candidates")).reduce(|a, b| Usage {
+        input_tokens: a.input_tokens.saturating_add(b.input_tokens),
+        output_tokens: a.output_tokens.saturating_add(b.output_tokens),
+        cost_usd: None,
+    })
 }

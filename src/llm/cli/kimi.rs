@@ -3,11 +3,12 @@
 use serde_json::Value;
 
 use super::{CUT_SHORT, Description, Plan, Ran, json_values, text_of, user_file, user_folder};
-use crate::config::{Env, ModelSettings};
+use crate::config::ModelSettings;
 use crate::llm::Refusal;
-use crate::llm::backend::{Completion, SYSTEM_PROMPT, Usage};
+use crate::llm::backend::{SYSTEM_PROMPT, Usage};
 
-pub const DESCRIPTION: Description = Description { plan, defuse: None, share: None, read, max_message_bytes: 8 << 20 };
+pub const DESCRIPTION: Description =
+    Description { plan, defuse: None, share: None, read, usage, max_message_bytes: 8 << 20 };
 
 const HOME: (&str, &str) = ("KIMI_CODE_HOME", ".kimi-code");
 const ARGUMENTS: &str = "-p --stdin --output-format stream-json --agent-file {folder}/agent.md";
@@ -25,28 +26,29 @@ fn plan(settings: &ModelSettings, model: Option<&str>) -> Result<Plan, Refusal> 
     Ok(plan)
 }
 
-fn read(Ran { finished, env, .. }: &Ran<'_>) -> Result<Completion, Option<String>> {
-    let lines = json_values(&finished.stdout);
+fn read(ran: &Ran<'_>) -> Result<String, Option<String>> {
+    let lines = json_values(&ran.finished.stdout);
     let text = lines
         .iter()
         .rfind(|line| line["role"] == "assistant")
         .and_then(|line| text_of(&line["content"]))
         .ok_or(None)?;
-    let step = lines.iter().find_map(|line| last_step(env, line["session_id"].as_str()?)).unwrap_or_default();
-    if step["finishReason"] == "max_tokens" {
+    if last_step(ran).is_some_and(|step| step["finishReason"] == "max_tokens") {
         return Err(Some(CUT_SHORT.into()));
     }
-    Ok(Completion {
-        text,
-        usage: Usage::from_json(&step["usage"], &["inputOther", "inputCacheRead", "inputCacheCreation"], "output"),
-    })
+    Ok(text)
+}
+
+fn usage(ran: &Ran<'_>) -> Option<Usage> {
+    Usage::from_json(&last_step(ran)?["usage"], &["inputOther", "inputCacheRead", "inputCacheCreation"], "output")
 }
 
 /// Its output has neither the tokens nor how the reply ended, but the session that it saves has.
-fn last_step(env: &Env, session: &str) -> Option<Value> {
+fn last_step(Ran { finished, env, .. }: &Ran<'_>) -> Option<Value> {
+    let session = json_values(&finished.stdout).iter().find_map(|line| text_of(&line["session_id"]))?;
     let workspaces = std::fs::read_dir(user_folder(env, HOME)?.join("sessions")).ok()?;
     let read = |workspace: std::fs::DirEntry| {
-        std::fs::read_to_string(workspace.path().join(session).join("agents/main/wire.jsonl")).ok()
+        std::fs::read_to_string(workspace.path().join(&session).join("agents/main/wire.jsonl")).ok()
     };
     let records = json_values(&workspaces.flatten().find_map(read)?);
     Some(records.into_iter().rfind(|record| record["event"]["type"] == "step.end")?["event"].take())

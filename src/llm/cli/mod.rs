@@ -17,10 +17,11 @@ use serde_json::Value;
 use tokio::process::Command;
 
 use super::Refusal;
-use super::backend::{Backend, Completion, Fault, FaultKind, Prompt, Share};
+use super::backend::{Backend, Completion, Fault, FaultKind, Prompt, Share, Usage};
 use super::secrets::Secrets;
 use crate::config::values::Backend as Choice;
 use crate::config::{Env, ModelSettings, is_secret_name};
+use crate::net;
 use crate::process::program::{self, Finished};
 use crate::text::suffix;
 
@@ -41,7 +42,9 @@ struct Description {
     /// Lets it use one MCP server, whose token is in `SHARE_TOKEN`.
     share: Option<fn(&mut Plan, &Share)>,
     /// The answer, or what the CLI said went wrong, if it did.
-    read: fn(&Ran<'_>) -> Result<Completion, Option<String>>,
+    read: fn(&Ran<'_>) -> Result<String, Option<String>>,
+    /// What the run cost, with an answer or without.
+    usage: fn(&Ran<'_>) -> Option<Usage>,
     max_message_bytes: usize,
 }
 
@@ -177,10 +180,12 @@ impl Cli {
         };
         let folder = crate::process::private_folder().map_err(cannot_run)?;
         let command = self.command(&plan, folder.path()).map_err(cannot_run)?;
-        let finished = tokio::time::timeout(prompt.timeout, program::run(command, message.as_bytes())).await;
-        let finished = finished.map_err(|_| Fault::timeout("CLI", prompt.timeout))?.map_err(cannot_run)?;
-        match (self.description.read)(&Ran { finished: &finished, folder: folder.path(), env: &self.settings.env }) {
-            Ok(completion) if finished.status.success() && !completion.text.trim().is_empty() => Ok(completion),
+        let finished = net::timeout(prompt.timeout, program::run(command, message.as_bytes())).await;
+        let finished = finished.ok_or_else(|| Fault::timeout("CLI", prompt.timeout))?.map_err(cannot_run)?;
+        let ran = Ran { finished: &finished, folder: folder.path(), env: &self.settings.env };
+        let usage = (self.description.usage)(&ran);
+        match (self.description.read)(&ran) {
+            Ok(text) if finished.status.success() && !text.trim().is_empty() => Ok(Completion { text, usage }),
             // The CLI has done its own retries.
             failed => {
                 let message = self.explain(&finished, failed.err().flatten());
@@ -188,7 +193,7 @@ impl Cli {
                     .iter()
                     .any(|words| message.to_lowercase().contains(words));
                 let kind = if message.contains(CUT_SHORT) { FaultKind::Unusable } else { FaultKind::Final };
-                Err(Fault::new(if is_set_up_wrong { FaultKind::Setup } else { kind }, message))
+                Err(Fault { message, kind: if is_set_up_wrong { FaultKind::Setup } else { kind }, usage })
             }
         }
     }
