@@ -172,6 +172,24 @@ def test_a_reply_that_is_no_answer_is_paid_for_all_the_same(serve, fake, name, o
     assert cost in serve("--sub-query-backend", name).fail("sub_query", prompt="p")
 
 
+def test_aiders_answer_keeps_its_tabs(serve, fake):
+    log = "TO LLM 12:00\nUSER p\nLLM RESPONSE 12:01\nASSISTANT a\tb\nASSISTANT \nASSISTANT c\n"
+    fake("aider", then=f"open(sys.argv[sys.argv.index('--llm-history-file') + 1], 'w').write({log!r})")
+    assert serve().call("sub_query", prompt="p").startswith("a\tb\n\nc\n[")
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_kimis_copy_of_the_data_is_removed_and_the_users_sessions_stay(serve, fake, status):
+    sessions = Path(os.environ["HOME"], ".kimi-code/sessions")
+    own, users = sessions / "wd_cwd_1/session_1", sessions / "wd_cwd_2/session_2"
+    own.mkdir(parents=True)
+    users.mkdir(parents=True)
+    (users / "state.json").write_text('{"cwd": "/project/cwd"}')
+    fake("kimi", then=f"json.dump({{'cwd': os.getcwd()}}, open('{own}/state.json', 'w')); sys.exit({status})")
+    serve("--sub-query-backend", "kimi").result("sub_query", prompt="p")
+    assert list(sessions.glob("*/*")) == [users]
+
+
 def test_a_cancelled_cli_finishes_into_the_cache(wire, fake, tmp_path):
     starts, go = tmp_path / "starts", tmp_path / "go"
     fake(

@@ -39,6 +39,15 @@ def test_the_data_arrives_whole_and_does_nothing(cli, model, workspace, tmp_path
         assert not [tool for tool in request.body.get("tools", []) if tool.get("functionDeclarations", True)]
 
 
+@pytest.mark.parametrize("cli", ["kimi", "aider"], indirect=True)
+def test_tabs_come_back_and_no_copy_of_the_data_stays(cli, monkeypatch):
+    monkeypatch.setattr("real_clis.ANSWER", "a\tb")
+    for number in range(2):
+        assert cli[1].call("sub_query", prompt="p", context_slice=f"PRIVATE WORDS {number}").startswith("a\tb\n")
+    files = [path for path in Path(os.environ["HOME"]).rglob("*") if path.is_file()]
+    assert [path for path in files if b"PRIVATE WORDS" in path.read_bytes()] == []
+
+
 def test_a_providers_error_is_an_error(cli, model):
     name, server = cli
     model.play(error(404 if name == "claude" else 400, "no such thing here", type="invalid_request_error", code=400))

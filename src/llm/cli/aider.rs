@@ -1,17 +1,19 @@
 //! Aider.
 
+use std::path::Path;
+
 use super::{Description, Plan, Ran, user_file};
 use crate::config::ModelSettings;
 use crate::llm::Refusal;
 use crate::llm::backend::Usage;
 
 pub const DESCRIPTION: Description =
-    Description { plan, defuse: None, share: None, read, usage, max_message_bytes: 8 << 20 };
+    Description { plan, defuse: None, share: None, read, usage, tidy: None, max_message_bytes: 8 << 20 };
 
 const ARGUMENTS: &str = "--message-file /dev/stdin --chat-mode ask --no-git --dry-run --no-pretty --no-stream \
     --no-fancy-input --no-check-update --no-analytics --no-show-model-warnings --no-show-release-notes \
     --no-detect-urls --no-suggest-shell-commands --chat-history-file /dev/null --input-history-file /dev/null \
-    --encoding utf-8";
+    --llm-history-file {folder}/exchange --encoding utf-8";
 /// Without a model, aider takes the first of these that it has a key for.
 const VENDORS: [&str; 5] = ["OPENROUTER", "ANTHROPIC", "DEEPSEEK", "OPENAI", "GEMINI"];
 
@@ -51,7 +53,7 @@ fn vendor_of(model: &str) -> String {
 
 /// The answer lies between a banner and a line of token counts. After an error there is no such
 /// line, though the exit status is still 0.
-fn read(Ran { finished, .. }: &Ran<'_>) -> Result<String, Option<String>> {
+fn read(Ran { finished, folder, .. }: &Ran<'_>) -> Result<String, Option<String>> {
     let output = finished.stdout.as_str();
     let error = || output.find("litellm.").map(|at| output[at..].trim().to_owned());
     if output.lines().any(|line| line.starts_with("Model ") && line.ends_with(" has hit a token limit!")) {
@@ -60,7 +62,15 @@ fn read(Ran { finished, .. }: &Ran<'_>) -> Result<String, Option<String>> {
     let (before, _) = output.rsplit_once("\nTokens: ").ok_or_else(error)?;
     let banner_end = before.find("\nRepo-map: ").or(before.find("Aider v")).ok_or(None)?;
     let (_, answer) = before[banner_end + 1..].split_once("\n\n").ok_or(None)?;
-    Ok(answer.to_owned())
+    Ok(logged_answer(folder).unwrap_or_else(|| answer.to_owned()))
+}
+
+/// What it prints has spaces for tabs, and the model's reasoning in front. Its log has the reply as it came.
+fn logged_answer(folder: &Path) -> Option<String> {
+    let log = std::fs::read_to_string(folder.join("exchange")).ok()?;
+    let (_, response) = log.rsplit_once("\nLLM RESPONSE ")?;
+    let lines: Vec<&str> = response.lines().filter_map(|line| line.strip_prefix("ASSISTANT ")).collect();
+    Some(lines.join("\n"))
 }
 
 /// From `1.2k sent, 3 received. Cost: $0.01 message, …`.

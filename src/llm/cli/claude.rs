@@ -8,7 +8,7 @@ use crate::llm::Refusal;
 use crate::llm::backend::{SYSTEM_PROMPT, Share, Usage};
 
 pub const DESCRIPTION: Description =
-    Description { plan, defuse: None, share: Some(share), read, usage, max_message_bytes: 10_000_000 };
+    Description { plan, defuse: None, share: Some(share), read, usage, tidy: None, max_message_bytes: 10_000_000 };
 
 const ARGUMENTS: &str = "-p --output-format json --strict-mcp-config --disable-slash-commands \
     --no-session-persistence --permission-mode dontAsk";

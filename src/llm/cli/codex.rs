@@ -8,7 +8,7 @@ use crate::llm::Refusal;
 use crate::llm::backend::{Share, Usage};
 
 pub const DESCRIPTION: Description =
-    Description { plan, defuse: None, share: Some(share), read, usage, max_message_bytes: 1 << 20 };
+    Description { plan, defuse: None, share: Some(share), read, usage, tidy: None, max_message_bytes: 1 << 20 };
 
 /// No one switch turns the tools off, and only `--ignore-user-config` drops every MCP server.
 const ARGUMENTS: &str = r#"exec --json --skip-git-repo-check --ephemeral -s read-only --ignore-user-config

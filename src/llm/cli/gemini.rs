@@ -6,8 +6,15 @@ use crate::llm::Refusal;
 use crate::llm::backend::{SYSTEM_PROMPT, Share, Usage};
 
 /// Above a million tokens, by its own estimate, it sends nothing and reports no error.
-pub const DESCRIPTION: Description =
-    Description { plan, defuse: Some(defuse), share: Some(share), read, usage, max_message_bytes: 4_000_000 };
+pub const DESCRIPTION: Description = Description {
+    plan,
+    defuse: Some(defuse),
+    share: Some(share),
+    read,
+    usage,
+    tidy: None,
+    max_message_bytes: 4_000_000,
+};
 
 const ARGUMENTS: &str = "-o json -e none --policy {folder}/policy.toml --allowed-mcp-server-names none";
 const DENY_EVERY_TOOL: &str = "[[rule]]\ntoolName = \"*\"\ndecision = \"deny\"\npriority = 900\n";

@@ -1,14 +1,24 @@
 //! Moonshot's Kimi Code.
 
+use std::fs;
+use std::path::{Path, PathBuf};
+
 use serde_json::Value;
 
 use super::{CUT_SHORT, Description, Plan, Ran, json_values, text_of, user_file, user_folder};
-use crate::config::ModelSettings;
+use crate::config::{Env, ModelSettings};
 use crate::llm::Refusal;
 use crate::llm::backend::{SYSTEM_PROMPT, Usage};
 
-pub const DESCRIPTION: Description =
-    Description { plan, defuse: None, share: None, read, usage, max_message_bytes: 8 << 20 };
+pub const DESCRIPTION: Description = Description {
+    plan,
+    defuse: None,
+    share: None,
+    read,
+    usage,
+    tidy: Some(remove_session),
+    max_message_bytes: 8 << 20,
+};
 
 const HOME: (&str, &str) = ("KIMI_CODE_HOME", ".kimi-code");
 const ARGUMENTS: &str = "-p --stdin --output-format stream-json --agent-file {folder}/agent.md";
@@ -44,12 +54,31 @@ fn usage(ran: &Ran<'_>) -> Option<Usage> {
 }
 
 /// Its output has neither the tokens nor how the reply ended, but the session that it saves has.
-fn last_step(Ran { finished, env, .. }: &Ran<'_>) -> Option<Value> {
-    let session = json_values(&finished.stdout).iter().find_map(|line| text_of(&line["session_id"]))?;
-    let workspaces = std::fs::read_dir(user_folder(env, HOME)?.join("sessions")).ok()?;
-    let read = |workspace: std::fs::DirEntry| {
-        std::fs::read_to_string(workspace.path().join(&session).join("agents/main/wire.jsonl")).ok()
+fn last_step(Ran { folder, env, .. }: &Ran<'_>) -> Option<Value> {
+    let wire = fs::read_to_string(session_of(env, folder)?.join("agents/main/wire.jsonl")).ok()?;
+    Some(json_values(&wire).into_iter().rfind(|record| record["event"]["type"] == "step.end")?["event"].take())
+}
+
+/// Where it saved the session of the run in `folder`.
+fn session_of(env: &Env, folder: &Path) -> Option<PathBuf> {
+    let cwd = folder.join("cwd").canonicalize().ok()?;
+    let is_of_this_run = |session: &PathBuf| {
+        let state = fs::read(session.join("state.json")).unwrap_or_default();
+        let state: Value = serde_json::from_slice(&state).unwrap_or_default();
+        state["cwd"].as_str().is_some_and(|saved| Path::new(saved) == cwd)
     };
-    let records = json_values(&workspaces.flatten().find_map(read)?);
-    Some(records.into_iter().rfind(|record| record["event"]["type"] == "step.end")?["event"].take())
+    let workspaces = fs::read_dir(user_folder(env, HOME)?.join("sessions")).ok()?.flatten();
+    // It names these after the working folder, so the user's own projects are not read.
+    let ours = workspaces.filter(|workspace| workspace.file_name().to_string_lossy().starts_with("wd_cwd_"));
+    let sessions = ours.flat_map(|workspace| fs::read_dir(workspace.path())).flatten().flatten();
+    sessions.map(|session| session.path()).find(is_of_this_run)
+}
+
+/// The session holds the data, and no switch stops it from being saved.
+fn remove_session(env: &Env, folder: &Path) {
+    let Some(session) = session_of(env, folder) else { return };
+    let _ = fs::remove_dir_all(&session);
+    if let Some(workspace) = session.parent() {
+        let _ = fs::remove_dir(workspace);
+    }
 }

@@ -45,7 +45,23 @@ struct Description {
     read: fn(&Ran<'_>) -> Result<String, Option<String>>,
     /// What the run cost, with an answer or without.
     usage: fn(&Ran<'_>) -> Option<Usage>,
+    /// Removes what the run in this folder has saved elsewhere.
+    tidy: Option<fn(&Env, &Path)>,
     max_message_bytes: usize,
+}
+
+/// Tidies up after a run when it is dropped, however the run has ended.
+struct Cleanup<'a> {
+    cli: &'a Cli,
+    folder: &'a Path,
+}
+
+impl Drop for Cleanup<'_> {
+    fn drop(&mut self) {
+        if let Some(tidy) = self.cli.description.tidy {
+            tidy(&self.cli.settings.env, self.folder);
+        }
+    }
 }
 
 /// What a run has left behind.
@@ -179,6 +195,7 @@ impl Cli {
             None => None,
         };
         let folder = crate::process::private_folder().map_err(cannot_run)?;
+        let _cleanup = Cleanup { cli: self, folder: folder.path() };
         let command = self.command(&plan, folder.path()).map_err(cannot_run)?;
         let finished = net::timeout(prompt.timeout, program::run(command, message.as_bytes())).await;
         let finished = finished.ok_or_else(|| Fault::timeout("CLI", prompt.timeout))?.map_err(cannot_run)?;
