@@ -15,6 +15,7 @@ use rustix::net::{
 };
 
 const PREFIX_BYTES: usize = 16;
+const FIRST_READ_BYTES: usize = 4 << 10;
 const READ_BYTES: usize = 256 << 10;
 /// The most that an untrusted peer can make us hold.
 const MAX_UNTRUSTED_FRAME: usize = 16 << 20;
@@ -31,7 +32,8 @@ pub struct Channel {
     /// Only a trusted peer may send descriptors, or frames of any size.
     peer_is_trusted: bool,
     unread: Vec<u8>,
-    scratch: Box<[MaybeUninit<u8>]>,
+    /// Small until a large frame comes, so that an idle channel holds little memory.
+    scratch: Vec<u8>,
     descriptors: VecDeque<OwnedFd>,
 }
 
@@ -48,7 +50,7 @@ impl Channel {
     }
 
     fn new(socket: UnixStream, peer_is_trusted: bool) -> Self {
-        let scratch = Box::new_uninit_slice(READ_BYTES);
+        let scratch = vec![0; FIRST_READ_BYTES];
         Self { socket, peer_is_trusted, unread: Vec::new(), scratch, descriptors: VecDeque::new() }
     }
 
@@ -104,14 +106,16 @@ impl Channel {
     fn read(&mut self) -> io::Result<()> {
         let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(1))];
         let mut control = RecvAncillaryBuffer::new(&mut space);
-        // SAFETY: the kernel only writes to the buffer, and only the part that it filled is read.
-        let scratch = unsafe { std::slice::from_raw_parts_mut(self.scratch.as_mut_ptr().cast(), READ_BYTES) };
+        let scratch = &mut self.scratch;
         let received =
             retry_on_intr(|| recvmsg(&self.socket, &mut [IoSliceMut::new(scratch)], &mut control, RecvFlags::empty()))?;
         if received.bytes == 0 {
             return Err(io::ErrorKind::UnexpectedEof.into());
         }
         self.unread.extend_from_slice(&scratch[..received.bytes]);
+        if received.bytes == scratch.len() {
+            scratch.resize(READ_BYTES, 0);
+        }
         for message in control.drain() {
             if let (RecvAncillaryMessage::ScmRights(descriptors), true) = (message, self.peer_is_trusted) {
                 self.descriptors.extend(descriptors);
@@ -162,6 +166,19 @@ mod tests {
         peer.write_all(b"ib").unwrap();
         let frame = channel.receive().unwrap();
         assert_eq!((&frame.header[..], &frame.body[..]), (&b"hi"[..], &b"b"[..]));
+    }
+
+    #[test]
+    fn frames_larger_than_the_buffer_arrive_whole() {
+        let (mut channel, theirs) = Channel::to_child().unwrap();
+        let bodies = [FIRST_READ_BYTES, 3 * READ_BYTES, 1].map(|size| (0..size).map(|n| n as u8).collect::<Vec<_>>());
+        let peer = Channel::to_parent(theirs);
+        std::thread::scope(|scope| {
+            scope.spawn(|| bodies.iter().for_each(|body| peer.send(b"h", body, None).unwrap()));
+            for body in &bodies {
+                assert_eq!(&channel.receive().unwrap().body, body);
+            }
+        });
     }
 
     #[test]
