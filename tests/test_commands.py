@@ -128,7 +128,8 @@ def test_the_rest_of_the_machine_is_shut_until_a_flag_opens_it(working, tmp_path
     )
     result = shell(server, line)
     assert ("PRIVATE" in str(result), "COLOUR=red" in result["stdout"]) == (False, True)
-    assert result["stderr"].count("Permission denied") == 5
+    assert result["stderr"].count("Permission denied") == 4
+    assert not (tmp_path / "data/b").exists()
     assert "--allow-read PATH or --allow-write PATH" in result["notices"][0]
     assert "not permitted" in shell(server, "kill -0 $PPID")["stderr"]
     reader = working("--allow-read", tmp_path / "data", "--pass-env", "MY_TOKEN", MY_TOKEN="passed")
@@ -179,6 +180,7 @@ def test_everything_that_a_command_starts_ends_with_it(wire, workspace, ending):
     else:
         result = json.loads(client.text(call))
         assert (result["stdout"], result["timed_out"]) == ("begun\n", ending == "time-out")
+        assert ("Background processes were ended" in str(result)) == (ending == "it exits")
     assert wait_until(lambda: not any(map(is_alive, (workspace / "pids").read_text().split())), seconds=2)
     assert wait_until(lambda: descendants(client.process.pid) == [], seconds=2)
 

@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 
 use tempfile::TempDir;
 
+use super::git::GitGuard;
 use super::{ActionError, grants};
 use crate::config::values::{Format, WorkspaceMode};
 use crate::config::{HostPython, Settings};
@@ -42,6 +43,14 @@ pub struct Finished {
     pub stdout: Arc<Text>,
     pub stderr: Arc<Text>,
     pub notices: Vec<String>,
+}
+
+/// A command that is ready to start.
+struct Prepared {
+    command: Command,
+    leash: Leash,
+    temporary: TempDir,
+    git: Option<Arc<GitGuard>>,
 }
 
 /// The words of a command line, split as a shell would split them, or handed to one.
@@ -115,18 +124,20 @@ impl Runner<'_> {
     pub fn run(&self, argv: Vec<String>, cwd: &Checked, timeout: Option<Duration>) -> Result<Finished, ActionError> {
         let timeout = timeout.or(self.settings.commands.timeout).unwrap_or(self.settings.timeout);
         let cannot_start = |error: io::Error| ActionError::Refused(explain_start(&argv[0], &error));
-        let (mut command, leash, _temporary) = self.confined(&argv, cwd)?;
+        let Prepared { mut command, leash, temporary: _temporary, git } =
+            self.prepare(&argv, cwd).map_err(cannot_start)?;
         let started = Instant::now();
         let mut child = command.spawn().map_err(cannot_start)?;
         let (stdout, stderr) = (child.stdout.take(), child.stderr.take());
 
         let has_exited = AtomicBool::new(false);
+        let mut leash = Some(leash);
         let (status, stdout, stderr, timed_out) = std::thread::scope(|scope| {
             let (stdout, stderr) =
                 (scope.spawn(|| self.capture(stdout, &has_exited)), scope.spawn(|| self.capture(stderr, &has_exited)));
             let (exited, exit) = channel();
             scope.spawn(move || exited.send(child.wait()));
-            let (mut leash, mut timed_out) = (Some(leash), false);
+            let mut timed_out = false;
             let status = loop {
                 match exit.recv_timeout(TICK) {
                     Err(RecvTimeoutError::Timeout) if self.task.is_cancelled() => drop(leash.take()),
@@ -141,6 +152,7 @@ impl Runner<'_> {
             let [stdout, stderr] = [stdout, stderr].map(|reader| reader.join().unwrap_or(Err(IngestError::Cancelled)));
             (status, stdout, stderr, timed_out)
         });
+        let git_notices = git.as_deref().map(GitGuard::disable_new).unwrap_or_default();
         let (stdout, stderr) = (stdout?, stderr?);
         let replaced = [("stdout", &stdout), ("stderr", &stderr)].map(|(name, output)| {
             let notice =
@@ -158,28 +170,39 @@ impl Runner<'_> {
             timed_out,
         };
         finished.notices.extend(self.notices(&finished, timeout));
+        finished.notices.extend(git_notices);
+        if leash.is_some_and(|leash| leash.left_processes()) {
+            finished
+                .notices
+                .push("Background processes were ended with the command. To let them finish, add `wait`.".into());
+        }
         Ok(finished)
     }
 
     /// The command, ready to start, with its private temporary folder.
     pub fn confined(&self, argv: &[String], cwd: &Checked) -> Result<(Command, Leash, TempDir), ActionError> {
         let cannot_start = |error: io::Error| ActionError::Refused(explain_start(&argv[0], &error));
-        let temporary = crate::process::private_folder().map_err(cannot_start)?;
-        let (command, leash) = self.prepare(argv, cwd, temporary.path()).map_err(cannot_start)?;
+        let Prepared { command, leash, temporary, .. } = self.prepare(argv, cwd).map_err(cannot_start)?;
         Ok((command, leash, temporary))
     }
 
-    fn prepare(&self, argv: &[String], cwd: &Checked, temporary: &Path) -> io::Result<(Command, Leash)> {
-        let mut policy = CommandPolicy { files: None, deny_network: self.settings.commands.deny_network };
+    fn prepare(&self, argv: &[String], cwd: &Checked) -> io::Result<Prepared> {
+        let temporary = crate::process::private_folder()?;
+        let deny_network = self.settings.commands.deny_network;
+        let mut policy = CommandPolicy { files: None, deny_network, workspace: Some(cwd.scope.clone()) };
+        let mut git = None;
         let mut variables = Vec::new();
         if self.is_confined() {
-            let temporary = temporary.canonicalize()?;
+            let temporary = temporary.path().canonicalize()?;
             let mut grants = grants::for_workspace(self.settings, self.python, &cwd.scope);
             let cache;
             (cache, variables) = grants::cache(self.settings, &cwd.scope, &temporary)?;
             variables.extend(["TMPDIR", "TMP", "TEMP"].map(|name| (name, temporary.clone())));
             variables.extend(grants::settings_without_secrets(self.settings, &temporary)?);
             grants.writable.extend([cache, temporary]);
+            if !self.settings.commands.allow_git_config {
+                git = Some(GitGuard::protect(&cwd.scope, &self.settings.folders, &mut grants));
+            }
             policy.files = Some(grants);
         }
         let words = [&policy.launcher(), argv].concat();
@@ -193,7 +216,7 @@ impl Runner<'_> {
         command.env_clear().envs(grants::variables(self.settings)).envs(variables).env("PWD", &cwd.path);
         let leash = minder::mind(&mut command)?;
         policy.enforce(&mut command)?;
-        Ok((command, leash))
+        Ok(Prepared { command, leash, temporary, git })
     }
 
     fn is_confined(&self) -> bool {
@@ -215,6 +238,9 @@ impl Runner<'_> {
         let says =
             |words: &[&str]| complaints.iter().any(|text| words.iter().any(|word| text.to_lowercase().contains(word)));
         let was_denied = says(&["permission denied", "eacces", "operation not permitted", "not a git repository"]);
+        let met_read_only = says(&["read-only file system", "erofs"]);
+        let met_git_protection = met_read_only
+            || says(&["could not write config file", "update of config-file failed", "resource busy", "ebusy"]);
         let limit = self.settings.max_file_size;
         let notices = [
             (
@@ -226,9 +252,15 @@ impl Runner<'_> {
                 format!("The output was cut off at {} (--max-file-size).", size(limit)),
             ),
             (
-                was_denied && self.is_confined(),
+                (was_denied || met_read_only) && self.is_confined(),
                 "The sandbox keeps commands inside the workspace; $TMPDIR lasts for one command. The user can grant a \
                  path with --allow-read PATH or --allow-write PATH."
+                    .into(),
+            ),
+            (
+                met_git_protection && self.is_confined() && !self.settings.commands.allow_git_config,
+                "Git's config and hooks are read-only, and its folders cannot be moved or removed. The user can lift \
+                 that with --allow-git-config."
                     .into(),
             ),
             (self.settings.commands.deny_network && *exit_code != 0, "The network is off (--deny-network).".into()),

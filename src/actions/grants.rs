@@ -6,13 +6,16 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::git;
 use crate::config::{HostPython, Settings, is_secret_name};
 use crate::confine::{Grants, granted_around};
 
 const SYSTEM: &str = "/usr /bin /sbin /lib /lib32 /lib64 /etc /opt /nix /snap /proc /sys /etc/resolv.conf \
     /home/linuxbrew /var/lib/dpkg /System /Library /private/etc /private/var/db /Applications/Xcode.app";
-/// Process pools need `/dev/shm` for their locks.
-const DEVICES: &str = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty /dev/shm";
+const DEVICES: &str = "/dev/null /dev/zero /dev/full /dev/random /dev/urandom /dev/tty";
+/// Root could read these, as part of `/etc`.
+const MACHINE_SECRETS: &str = "/etc/shadow /etc/shadow- /etc/gshadow /etc/gshadow- /etc/krb5.keytab \
+    /etc/ssh/ssh_host_rsa_key /etc/ssh/ssh_host_ecdsa_key /etc/ssh/ssh_host_ed25519_key";
 /// Not all of `.cargo` or `.config/git`: both can hold credentials.
 const IN_HOME: &str = ".rustup .cargo/config.toml .cargo/config .pyenv .nvm .volta .asdf .rbenv .sdkman .bun/bin \
     .deno/bin .local/share/uv/python .local/share/uv/tools .local/share/pipx .local/share/mise .local/share/fnm \
@@ -59,7 +62,8 @@ pub fn for_workspace(settings: &Settings, python: &HostPython, workspace: &Path)
         beside.chain(manager).chain([bin.clone()]).collect::<Vec<_>>()
     });
     let toolchains = paths(SYSTEM).chain(in_home).chain(named).chain(prefixes).chain(python.libraries.iter().cloned());
-    let toolchains = toolchains.chain(users_cargo_config(settings)).chain(git_includes(settings, workspace));
+    let toolchains =
+        toolchains.chain(users_cargo_config(settings)).chain(git::config::needed_by_git(&settings.folders, workspace));
     // What lies in the workspace is granted anyway, and a command could turn it into a symlink.
     let toolchains = toolchains.filter(|path| !path.starts_with(workspace) && !path.starts_with(&settings.root.path));
     let private: Vec<PathBuf> = settings.folders.home.iter().cloned().collect();
@@ -68,48 +72,19 @@ pub fn for_workspace(settings: &Settings, python: &HostPython, workspace: &Path)
     readable.extend(settings.commands.allow_read.iter().cloned());
     let mut writable: Vec<PathBuf> = paths(DEVICES).filter_map(|device| device.canonicalize().ok()).collect();
     writable.extend(
-        settings.commands.allow_write.iter().cloned().chain([workspace.to_owned()]).chain(main_git_folder(workspace)),
+        settings
+            .commands
+            .allow_write
+            .iter()
+            .cloned()
+            .chain([workspace.to_owned()])
+            .chain(git::main_git_folder(workspace)),
     );
-    Grants { readable, writable }
-}
-
-/// For a linked worktree or a submodule, the folder that holds its objects. A command can rewrite
-/// the `.git` file, so that is believed only if the folder that it names points back.
-fn main_git_folder(worktree: &Path) -> Option<PathBuf> {
-    let follow = |file: &Path, prefix: &str| {
-        let is_plain = file.symlink_metadata().ok().filter(|kind| kind.is_file() && kind.len() < 65_536);
-        let text = is_plain.and_then(|_| std::fs::read_to_string(file).ok())?;
-        let target = text.lines().find_map(|line| line.trim().strip_prefix(prefix))?;
-        file.parent()?.join(target.trim()).canonicalize().ok()
-    };
-    let link = worktree.join(".git");
-    let entry = follow(&link, "gitdir:").filter(|entry| !entry.starts_with(worktree))?;
-    let main = match entry.parent().filter(|folder| folder.ends_with("worktrees")) {
-        Some(list) => list.parent().filter(|_| follow(&entry.join("gitdir"), "") == Some(link))?,
-        None => follow(&entry.join("config"), "worktree =").filter(|back| back == worktree).map(|_| entry.as_path())?,
-    };
-    main.join("objects").is_dir().then(|| main.to_owned())
-}
-
-/// The files that the user's git settings include. Git stops if it cannot read one.
-fn git_includes(settings: &Settings, workspace: &Path) -> Vec<PathBuf> {
-    let mut files: Vec<PathBuf> =
-        ["~/.gitconfig", "~/.config/git/config"].map(|file| settings.folders.expand(Path::new(file))).into();
-    let mut read = 0;
-    while let Some(file) = files.get(read).filter(|_| read < 50).cloned() {
-        // A command could make a file of the workspace name any other.
-        let is_trusted =
-            file.canonicalize().is_ok_and(|real| !real.starts_with(workspace)) && !file.starts_with(workspace);
-        let text = is_trusted.then(|| std::fs::read_to_string(&file).ok()).flatten().unwrap_or_default();
-        let values = text.lines().filter_map(|line| line.split_once('='));
-        let paths = values.filter(|(key, _)| ["path", "excludesfile"].contains(&key.trim().to_lowercase().as_str()));
-        let resolve = |value: &str| {
-            file.parent().unwrap_or(&file).join(settings.folders.expand(Path::new(value.trim().trim_matches('"'))))
-        };
-        files.extend(paths.map(|(_, value)| resolve(value)).filter(|path| path.is_file()));
-        read += 1;
-    }
-    files
+    let is_exposed =
+        |secret: &PathBuf| secret.is_file() && rustix::fs::access(secret, rustix::fs::Access::READ_OK).is_ok();
+    let is_granted = |secret: &PathBuf| settings.commands.allow_read.contains(secret);
+    let hidden = paths(MACHINE_SECRETS).filter(|secret| is_exposed(secret) && !is_granted(secret)).collect();
+    Grants { readable, writable, hidden, ..Grants::default() }
 }
 
 static USER_IN_URL: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"://([^/\s]*)@").expect("a constant"));

@@ -4,6 +4,7 @@
 
 pub mod command;
 pub mod files;
+mod git;
 mod grants;
 pub mod tests;
 

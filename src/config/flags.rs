@@ -27,6 +27,9 @@ pub struct Flags {
     /// Lift the Python checks on cells; the kernel's stay
     #[arg(long, short = 'U')]
     pub unrestricted: bool,
+    /// Run cells even where the kernel cannot stop them from reading your files
+    #[arg(long)]
+    pub allow_unconfined_cells: bool,
     /// Read variables from this file; the real environment wins
     #[arg(long, value_name = "PATH")]
     pub env_file: Option<PathBuf>,
@@ -83,6 +86,9 @@ pub struct Flags {
     /// A path that commands may also write
     #[arg(long, value_name = "PATH", help_heading = FILES)]
     pub allow_write: Vec<PathBuf>,
+    /// Let commands write git's config and hooks, which your own git then obeys
+    #[arg(long, help_heading = FILES)]
+    pub allow_git_config: bool,
     /// A variable that commands may see
     #[arg(long, value_name = "NAME", help_heading = FILES)]
     pub pass_env: Vec<String>,

@@ -40,6 +40,7 @@ pub struct Settings {
     pub max_file_size: u64,
     pub max_memory: u64,
     pub unrestricted: bool,
+    pub allow_unconfined_cells: bool,
     pub checkpoints: CheckpointMode,
     pub tool_docs: ToolDocs,
     pub context_policy: ContextPolicy,
@@ -70,6 +71,7 @@ pub struct CommandSettings {
     /// With symlinks resolved.
     pub allow_read: Vec<PathBuf>,
     pub allow_write: Vec<PathBuf>,
+    pub allow_git_config: bool,
     pub pass_env: Vec<String>,
     pub deny_network: bool,
 }
@@ -86,6 +88,7 @@ impl CommandSettings {
             timeout: None,
             allow_read,
             allow_write,
+            allow_git_config: flags.allow_git_config,
             pass_env: flags.pass_env.clone(),
             deny_network: flags.deny_network,
         }
@@ -165,6 +168,8 @@ impl Settings {
             max_file_size: 16_000_000_000,
             max_memory: machine::memory() / 2,
             unrestricted: flags.unrestricted,
+            allow_unconfined_cells: flags.allow_unconfined_cells
+                || env.or(None, "ALEPH_ALLOW_UNCONFINED_CELLS", values::boolean)?.unwrap_or_default(),
             checkpoints: env.or(None, "ALEPH_CHECKPOINT", values::choice)?.unwrap_or_default(),
             tool_docs: ToolDocs::default(),
             context_policy: ContextPolicy::default(),

@@ -8,6 +8,7 @@ pub const OWN: &[(&str, &str)] = &[
     ("ALEPH_CONTEXT_POLICY", "--context-policy"),
     ("ALEPH_TOOL_DOCS", "--tool-docs"),
     ("ALEPH_MAX_TOOL_RESPONSE_CHARS", "--max-output"),
+    ("ALEPH_ALLOW_UNCONFINED_CELLS", "--allow-unconfined-cells"),
     ("ALEPH_CHECKPOINT", "How variables are kept safe between cells: fork or copy"),
     ("ALEPH_HTTP_TOKEN", "The bearer token for --http"),
     ("ALEPH_REMOTE_TOOL_TIMEOUT", "Seconds for a call to a remote server [default: 120]"),

@@ -5,32 +5,43 @@ use std::os::fd::{AsRawFd, OwnedFd};
 use std::path::PathBuf;
 
 use landlock::{
-    ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetError,
-    Scope, path_beneath_rules,
+    ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
+    RulesetError, RulesetStatus, Scope, path_beneath_rules,
 };
 use rustix::fs::{Mode, OFlags, openat};
 
 use super::Grants;
 
-/// An older kernel enforces the part that it knows, and one without Landlock nothing.
-pub fn restrict(readable: &[PathBuf]) -> Result<(), RulesetError> {
+/// This version adds the refusal of Unix sockets outside the writable paths.
+const COMMAND_ABI: ABI = ABI::V9;
+
+/// An older kernel enforces the part that it knows. False on one without Landlock.
+pub fn restrict(readable: &[PathBuf]) -> Result<bool, RulesetError> {
     let abi = ABI::V6;
-    Ruleset::default()
+    let status = Ruleset::default()
         .handle_access(AccessFs::from_all(abi))?
         .handle_access(AccessNet::from_all(abi))?
         .scope(Scope::from_all(abi))?
         .create()?
         .add_rules(path_beneath_rules(readable, AccessFs::ReadFile | AccessFs::ReadDir))?
         .restrict_self()?;
-    Ok(())
+    Ok(status.ruleset != RulesetStatus::NotEnforced)
 }
 
 /// The rules for a command, ready to `enter`.
-pub fn for_command(grants: &Grants) -> io::Result<OwnedFd> {
-    // This version adds the refusal of Unix sockets outside the writable paths.
-    let abi = ABI::V9;
+pub struct CommandRules {
+    rules: RulesetCreated,
+    descriptor: OwnedFd,
+}
+
+fn writing() -> BitFlags<AccessFs> {
     // A device made inside the workspace would reach the whole disk.
-    let writing = AccessFs::from_all(abi) & !(AccessFs::MakeBlock | AccessFs::MakeChar);
+    AccessFs::from_all(COMMAND_ABI) & !(AccessFs::MakeBlock | AccessFs::MakeChar)
+}
+
+/// Fails with `Unsupported` if the kernel has no Landlock.
+pub fn for_command(grants: &Grants) -> io::Result<CommandRules> {
+    let abi = COMMAND_ABI;
     let rule = |path: &PathBuf, access: BitFlags<AccessFs>| {
         let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
         let opened = match path.parent().zip(path.file_name()) {
@@ -45,16 +56,26 @@ pub fn for_command(grants: &Grants) -> io::Result<OwnedFd> {
         let ruleset =
             Ruleset::default().handle_access(AccessFs::from_all(abi))?.scope(Scope::from_all(abi))?.create()?;
         let ruleset = ruleset.add_rules(grants.readable.iter().filter_map(|path| rule(path, reading)))?;
-        ruleset.add_rules(grants.writable.iter().filter_map(|path| rule(path, writing)))
+        ruleset.add_rules(grants.writable.iter().filter_map(|path| rule(path, writing())))
     };
-    Option::<OwnedFd>::from(build().map_err(io::Error::other)?).ok_or_else(|| io::ErrorKind::Unsupported.into())
+    let rules = build().map_err(io::Error::other)?;
+    let descriptor = Option::<OwnedFd>::from(rules.try_clone()?).ok_or(io::ErrorKind::Unsupported)?;
+    Ok(CommandRules { rules, descriptor })
 }
 
-pub fn enter(ruleset: &OwnedFd) -> io::Result<()> {
-    // SAFETY: neither call takes a pointer.
-    let failed = unsafe {
-        libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0
-            || libc::syscall(libc::SYS_landlock_restrict_self, ruleset.as_raw_fd(), 0) != 0
-    };
-    if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+/// Neither method allocates.
+impl CommandRules {
+    pub fn allow_writing(&mut self, folder: OwnedFd) -> io::Result<()> {
+        let added = (&mut self.rules).add_rule(PathBeneath::new(folder, writing()));
+        added.map(drop).map_err(|_| io::Error::last_os_error())
+    }
+
+    pub fn enter(&self) -> io::Result<()> {
+        // SAFETY: neither call takes a pointer.
+        let failed = unsafe {
+            libc::prctl(libc::PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0
+                || libc::syscall(libc::SYS_landlock_restrict_self, self.descriptor.as_raw_fd(), 0) != 0
+        };
+        if failed { Err(io::Error::last_os_error()) } else { Ok(()) }
+    }
 }

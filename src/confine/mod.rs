@@ -6,6 +6,13 @@
 mod command;
 #[cfg(target_os = "linux")]
 mod landlock;
+#[cfg(target_os = "linux")]
+mod mounts;
+#[cfg(target_os = "linux")]
+mod namespace;
+#[cfg(target_os = "linux")]
+mod private_root;
+mod route;
 #[cfg(any(target_os = "macos", test))]
 mod seatbelt;
 #[cfg(target_os = "linux")]
@@ -15,7 +22,8 @@ use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
-pub use command::{CommandPolicy, Grants};
+pub use command::{CommandPolicy, CommandProtection, Grants};
+pub use route::Route;
 use rustix::fs::{Mode, OFlags, mkdirat, openat};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
@@ -34,10 +42,16 @@ const SYSTEM_PATHS: &[&str] = &[
     "/System/Library",
 ];
 
+/// Process pools need it for their locks.
+#[cfg(target_os = "linux")]
+const SHARED_MEMORY: &str = "/dev/shm";
+
 /// Read these paths and use this much memory. Nothing else is allowed.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Policy {
     pub readable: Vec<PathBuf>,
+    /// The same as programs name them, perhaps through symlinks.
+    pub named: Vec<PathBuf>,
     pub max_memory: u64,
 }
 
@@ -47,19 +61,22 @@ pub struct Protection {
     pub reads: bool,
     /// Nothing can be written, connected to or started.
     pub effects: bool,
+    /// A private root folder stands in for Landlock.
+    pub private_root: bool,
 }
 
 impl Policy {
     /// Grants `libraries` and the system's own, but never a folder that holds a `private` one.
     pub fn new(libraries: impl Iterator<Item = PathBuf>, private: &[PathBuf], max_memory: u64) -> Self {
-        Self { readable: granted_around(libraries.chain(SYSTEM_PATHS.iter().map(PathBuf::from)), private), max_memory }
+        let named: Vec<PathBuf> = libraries.chain(SYSTEM_PATHS.iter().map(PathBuf::from)).collect();
+        Self { readable: granted_around(named.iter().cloned(), private), named, max_memory }
     }
 
     /// Confines this process and its future children, for good.
     pub fn apply(&self) -> io::Result<Protection> {
         lower_limit(Resource::Core, 0)?;
-        self.apply_platform()?;
-        let protection = Protection::probe();
+        let private_root = self.apply_platform()?;
+        let protection = Protection::probe(private_root);
         if protection.effects {
             Ok(protection)
         } else {
@@ -67,17 +84,30 @@ impl Policy {
         }
     }
 
+    /// Says whether the process now has a private root folder.
     #[cfg(target_os = "linux")]
-    fn apply_platform(&self) -> io::Result<()> {
+    fn apply_platform(&self) -> io::Result<bool> {
         lower_limit(Resource::Data, self.max_memory)?;
-        landlock::restrict(&self.readable).map_err(io::Error::other)?;
-        seccomp::restrict().map_err(io::Error::other)
+        let has_landlock = landlock::restrict(&self.readable).map_err(io::Error::other)?;
+        // If the kernel allows neither, the probe shows it, and the server decides what may run.
+        let private_root = !has_landlock && private_root::enter(self).is_ok();
+        seccomp::restrict().map_err(io::Error::other)?;
+        Ok(private_root)
     }
 
     #[cfg(target_os = "macos")]
-    fn apply_platform(&self) -> io::Result<()> {
-        seatbelt::restrict(self)
+    fn apply_platform(&self) -> io::Result<bool> {
+        seatbelt::restrict(self).map(|()| false)
     }
+}
+
+/// The paths that lie in none of the others.
+#[cfg(target_os = "linux")]
+fn outermost<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<&'a Path> {
+    let mut paths: Vec<_> = paths.collect();
+    paths.sort();
+    paths.dedup_by(|inner, outer| inner.starts_with(outer));
+    paths
 }
 
 /// The paths that exist, resolved. One that holds a `private` folder is replaced by its other contents.
@@ -128,11 +158,12 @@ fn lower_limit(resource: Resource, limit: u64) -> io::Result<()> {
 }
 
 impl Protection {
-    fn probe() -> Self {
+    fn probe(private_root: bool) -> Self {
         let denied =
             |attempt: io::Result<fs::File>| attempt.is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
         Self {
-            reads: denied(fs::File::open("/")),
+            reads: if private_root { !Path::new("/proc/self/exe").exists() } else { denied(fs::File::open("/")) },
+            private_root,
             effects: denied(fs::OpenOptions::new().write(true).open("/dev/null")),
         }
     }
@@ -143,9 +174,13 @@ impl fmt::Display for Protection {
         out.write_str(match (cfg!(target_os = "macos"), self.reads) {
             (true, true) => "Seatbelt; no memory limit",
             (true, false) => "Seatbelt, which does not stop reading files; no memory limit",
+            (false, true) if self.private_root => {
+                "a private mount namespace, seccomp and a memory limit; this kernel has no Landlock"
+            }
             (false, true) => "Landlock, seccomp and a memory limit",
             (false, false) => {
-                "seccomp and a memory limit; this kernel has no Landlock, so only the Python checks stop reading files"
+                "seccomp and a memory limit; this kernel has no Landlock and allows no private mount namespace, \
+                 so nothing stops a cell from reading files"
             }
         })
     }

@@ -5,8 +5,12 @@ use std::path::PathBuf;
 use super::{CommandPolicy, Policy};
 
 fn allow(operations: &str, paths: &[PathBuf]) -> String {
+    rules(&format!("allow {operations}"), "subpath", paths)
+}
+
+fn rules(verdict: &str, filter: &str, paths: &[PathBuf]) -> String {
     let quoted = |path: &PathBuf| path.to_string_lossy().replace('\\', "\\\\").replace('"', "\\\"");
-    paths.iter().map(|path| format!("(allow {operations} (subpath \"{}\"))", quoted(path))).collect()
+    paths.iter().map(|path| format!("({verdict} ({filter} \"{}\"))", quoted(path))).collect()
 }
 
 /// Of two rules that apply, the later wins.
@@ -16,6 +20,8 @@ pub fn command_profile(policy: &CommandPolicy) -> String {
         profile += r#"(deny file-read-data file-write*)(allow file-read-data (literal "/") (subpath "/dev/fd"))"#;
         profile +=
             &(allow("file-read-data", &grants.readable) + &allow("file-read-data file-write*", &grants.writable));
+        profile += &rules("deny file-write*", "subpath", &grants.read_only);
+        profile += &rules("deny file-write-unlink", "literal", &grants.pinned);
         profile += "(deny network-outbound (remote unix-socket))";
         profile +=
             &allow("network-outbound", &[&grants.writable[..], &["/private/var/run/mDNSResponder".into()]].concat());
@@ -52,12 +58,18 @@ mod tests {
 
     #[test]
     fn a_command_gets_its_grants_after_the_denial() {
-        let grants = crate::confine::Grants { readable: vec!["/usr".into()], writable: vec!["/ws".into()] };
-        let profile = command_profile(&CommandPolicy { files: Some(grants), deny_network: true });
+        let grants = crate::confine::Grants {
+            readable: vec!["/usr".into()],
+            writable: vec!["/ws".into()],
+            read_only: vec!["/ws/.git/hooks".into()],
+            ..Default::default()
+        };
+        let profile = command_profile(&CommandPolicy { files: Some(grants), deny_network: true, workspace: None });
         let rules = [
             "(deny file-read-data file-write*)",
             r#"data (subpath "/usr")"#,
             r#"write* (subpath "/ws")"#,
+            r#"(deny file-write* (subpath "/ws/.git/hooks"))"#,
             "(remote ip)",
         ];
         assert!(rules.map(|rule| profile.find(rule).unwrap()).is_sorted());
@@ -65,7 +77,8 @@ mod tests {
 
     #[test]
     fn paths_stay_inside_their_quotes() {
-        let profile = profile(&Policy { readable: vec![r#"/a\"))(allow default"#.into()], max_memory: 1 });
+        let profile =
+            profile(&Policy { readable: vec![r#"/a\"))(allow default"#.into()], named: Vec::new(), max_memory: 1 });
         assert!(profile.starts_with("(version 1)(deny default)"));
         assert!(profile.ends_with(r#"(subpath "/a\\\"))(allow default"))"#));
     }

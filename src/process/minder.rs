@@ -5,23 +5,36 @@
 //! kills them all and exits with the program's status. Since the server has threads, the minder
 //! makes only async-signal-safe calls.
 
-use std::io::{self, PipeWriter};
+use std::io;
 use std::os::fd::AsRawFd;
+use std::os::unix::net::UnixStream;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 use std::sync::atomic::{AtomicI32, Ordering};
+use std::time::Duration;
+
+/// A helper that is about to exit, such as git's maintenance after a commit, gets this many pauses to do so.
+const GRACE_PAUSES: usize = 100;
+const PAUSE: Duration = Duration::from_millis(1);
 
 static PROGRAM: AtomicI32 = AtomicI32::new(0);
 
 /// Dropping it ends the program and all that it has started.
 pub struct Leash {
-    _line: PipeWriter,
+    line: UnixStream,
+}
+
+impl Leash {
+    /// Whether the program left processes running when it exited. The minder has ended them.
+    pub fn left_processes(&self) -> bool {
+        rustix::net::recv(&self.line, &mut [0], rustix::net::RecvFlags::DONTWAIT).is_ok_and(|(read, _)| read > 0)
+    }
 }
 
 /// Makes `command` run under a minder, in a session of its own and so without a terminal. Any
 /// `pre_exec` that is added later applies to the program alone.
 pub fn mind(command: &mut Command) -> io::Result<Leash> {
-    let (watched, line) = io::pipe()?;
+    let (watched, line) = UnixStream::pair()?;
     // SAFETY: from here to `exec` or `_exit`, only async-signal-safe calls are made.
     unsafe {
         command.pre_exec(move || {
@@ -35,7 +48,7 @@ pub fn mind(command: &mut Command) -> io::Result<Leash> {
             }
         });
     }
-    Ok(Leash { _line: line })
+    Ok(Leash { line })
 }
 
 unsafe fn watch(program: i32, line: i32) -> ! {
@@ -44,6 +57,7 @@ unsafe fn watch(program: i32, line: i32) -> ! {
     unsafe {
         libc::dup2(line, 0);
         close_from(1);
+        libc::signal(libc::SIGPIPE, libc::SIG_IGN);
         libc::signal(libc::SIGCHLD, reap as *const () as libc::sighandler_t);
         reap(0);
         while libc::read(0, [0u8].as_mut_ptr().cast(), 1) < 0 {}
@@ -69,9 +83,27 @@ extern "C" fn reap(_signal: libc::c_int) {
     // SAFETY: `status` is valid for the call.
     while let ended @ 1.. = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG) } {
         if ended == PROGRAM.load(Ordering::Relaxed) {
+            report_running_children();
             finish(if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { 128 + libc::WTERMSIG(status) });
         }
     }
+}
+
+fn report_running_children() {
+    let mut pauses = 0;
+    while pauses < GRACE_PAUSES {
+        // SAFETY: no status is asked for.
+        match unsafe { libc::waitpid(-1, std::ptr::null_mut(), libc::WNOHANG) } {
+            ..0 => return,
+            0 => {
+                std::thread::sleep(PAUSE);
+                pauses += 1;
+            }
+            _ => {}
+        }
+    }
+    // SAFETY: the byte is valid for the call.
+    unsafe { libc::write(0, [1u8].as_ptr().cast(), 1) };
 }
 
 /// Each child that dies hands its own children to the minder, so this goes on until there are none.

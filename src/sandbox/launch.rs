@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 use super::protocol::{self, Attachment, Event, Request};
 use crate::config::values::CheckpointMode;
 use crate::config::{HostPython, Settings};
-use crate::confine::{CommandPolicy, Grants, Policy, Protection};
+use crate::confine::{CommandPolicy, Grants, Policy, Protection, Route};
 use crate::process::{Channel, Group, Pid, RUNAWAY_GROUP, Signal, memory};
 use crate::text::{Store, Text};
 
@@ -16,8 +16,25 @@ use crate::text::{Store, Text};
 const START_PATIENCE: Duration = Duration::from_secs(20);
 
 #[derive(Debug, thiserror::Error)]
-#[error("The Python sandbox could not start: {0}")]
-pub struct StartError(String);
+pub enum StartError {
+    #[error("The Python sandbox could not start: {0}")]
+    Failed(String),
+    #[error(
+        "Cells are refused: this kernel has no Landlock and allows no private mount namespace, so a cell could read \
+         any of the user's files. {ACCEPTING}"
+    )]
+    Unconfined,
+    #[error(
+        "The Python sandbox is refused: Aleph is installed in the workspace, where it may have been changed, and this \
+         kernel has no Landlock. Install it elsewhere. {ACCEPTING}"
+    )]
+    InstalledInWorkspace,
+}
+
+const ACCEPTING: &str =
+    "The user can accept the risk with --allow-unconfined-cells or ALEPH_ALLOW_UNCONFINED_CELLS=true.";
+/// Where a job worker opens the descriptors that it was handed.
+const DESCRIPTORS: &str = "/dev/fd";
 
 /// What all the workers of one server have in common.
 pub struct Launcher {
@@ -27,6 +44,8 @@ pub struct Launcher {
     /// Set once the model may have changed files, which can include Aleph's own.
     boot_policy: OnceLock<CommandPolicy>,
     protection: OnceLock<Protection>,
+    allows_unconfined_cells: bool,
+    workspace: std::path::PathBuf,
     pub store: Store,
     pub max_memory: u64,
     pub max_text_bytes: u64,
@@ -55,6 +74,8 @@ impl Launcher {
             policy: OnceLock::new(),
             boot_policy: OnceLock::new(),
             protection: OnceLock::new(),
+            allows_unconfined_cells: settings.allow_unconfined_cells,
+            workspace: settings.root.path.clone(),
             store,
             crowd: Default::default(),
             max_memory: settings.max_memory,
@@ -79,7 +100,9 @@ impl Launcher {
     /// DuckDB opens a text through its descriptor's path, and asks how many cores it may use.
     fn job_policy(&self) -> Policy {
         let mut policy = self.policy().clone();
-        policy.readable.extend(self.store.folders().chain(["/proc/self/cgroup", "/sys/fs/cgroup"].map(Into::into)));
+        policy
+            .readable
+            .extend(self.store.folders().chain([DESCRIPTORS, "/proc/self/cgroup", "/sys/fs/cgroup"].map(Into::into)));
         policy
     }
 
@@ -95,21 +118,49 @@ impl Launcher {
                 .filter_map(|path| path.canonicalize().ok());
             let grants = Grants {
                 readable: startup
-                    .chain(self.job_policy().readable.into_iter().filter(|path| !path.starts_with("/proc")))
+                    .chain(
+                        self.job_policy()
+                            .readable
+                            .into_iter()
+                            .filter(|path| !path.starts_with("/proc") && path != DESCRIPTORS),
+                    )
                     .collect(),
                 writable: vec!["/dev/null".into()],
+                ..Grants::default()
             };
-            CommandPolicy { files: Some(grants), deny_network: true }
+            CommandPolicy { files: Some(grants), deny_network: true, workspace: None }
         });
     }
 
     pub fn start(&self) -> Result<Crew, StartError> {
-        self.start_under(self.policy())
+        let crew = self.start_under(self.policy())?;
+        if self.protection().is_some_and(|protection| protection.reads) || self.allows_unconfined_cells {
+            Ok(crew)
+        } else {
+            Err(StartError::Unconfined)
+        }
     }
 
     /// A worker that will run no Python of the model's.
     pub fn start_for_jobs(&self) -> Result<Crew, StartError> {
         self.start_under(&self.job_policy())
+    }
+
+    fn confine_boot(&self, command: &mut Command) -> Result<(), StartError> {
+        let Some(Err(error)) = self.boot_policy.get().map(|policy| policy.enforce(command)) else { return Ok(()) };
+        if error.kind() != io::ErrorKind::Unsupported {
+            return Err(StartError::Failed(error.to_string()));
+        }
+        if self.is_installed_in_workspace() && !self.allows_unconfined_cells {
+            return Err(StartError::InstalledInWorkspace);
+        }
+        Ok(())
+    }
+
+    fn is_installed_in_workspace(&self) -> bool {
+        let workspace = Route::of(&self.workspace).end;
+        let HostPython { executable, package, .. } = &self.python;
+        [executable, package].into_iter().flat_map(|path| Route::of(path).steps).any(|step| step == workspace)
     }
 
     fn start_under(&self, policy: &Policy) -> Result<Crew, StartError> {
@@ -120,13 +171,10 @@ impl Launcher {
         command.envs([("OPENBLAS_NUM_THREADS", "1"), ("ARROW_DEFAULT_MEMORY_POOL", "system")]);
         // Huge pages: most of the time for making a large `str` is otherwise spent on page faults.
         command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
-        if let Some(Err(error)) = self.boot_policy.get().map(|policy| policy.enforce(&mut command))
-            && error.kind() != io::ErrorKind::Unsupported
-        {
-            return Err(StartError(error.to_string()));
-        }
-        let (mut group, mut channel) = Group::spawn(command)
-            .map_err(|error| StartError(format!("cannot run '{}': {error}", self.python.executable.display())))?;
+        self.confine_boot(&mut command)?;
+        let (mut group, mut channel) = Group::spawn(command).map_err(|error| {
+            StartError::Failed(format!("cannot run '{}': {error}", self.python.executable.display()))
+        })?;
 
         let start = Request::Start { policy, site_packages: &self.python.site_packages };
         let ready = protocol::send_request(&channel, &start, &Attachment::None)
@@ -138,7 +186,7 @@ impl Launcher {
                 group.stop_listening_to_stderr();
                 Ok(Crew { group, worker: Worker { channel, pid, bound: Weak::new() } })
             }
-            _ => Err(StartError(group.last_words().lines().last().unwrap_or("it did not answer").to_owned())),
+            _ => Err(StartError::Failed(group.last_words().lines().last().unwrap_or("it did not answer").to_owned())),
         }
     }
 }

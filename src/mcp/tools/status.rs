@@ -7,7 +7,9 @@ use serde_json::{Value, json};
 
 use super::{Call, Effect, Param, Reply, Tool, context_id, contexts, output};
 use crate::config::Settings;
-use crate::config::values::{self, ActionPolicy, Backend, ContextPolicy, OutputFeedback, ToolDocs};
+use crate::config::values::{self, ActionPolicy, Backend, ContextPolicy, OutputFeedback, ToolDocs, WorkspaceMode};
+use crate::confine::CommandProtection;
+use crate::sandbox::StartError;
 use crate::session::{Changes, Context, DEFAULT_ID, Error};
 use crate::wording::{counted, grouped, listed, size};
 
@@ -32,7 +34,12 @@ fn status(call: &Call<'_>) -> Result<Reply, Error> {
         found => Some(found?),
     };
     let settings = call.session.settings();
-    let protection = call.session.protection().map_or_else(|error| error.to_string(), |held| held.to_string());
+    let protection = match call.session.protection() {
+        Ok(held) if held.reads || settings.allow_unconfined_cells => held.to_string(),
+        Ok(_) => StartError::Unconfined.to_string(),
+        Err(error) => error.to_string(),
+    };
+    let command_protection = command_protection(&settings);
     let backend = call.session.resolved_backend().map(|backend| backend.to_string());
     let answerer = call.session.answerer();
     let (used, left) = (answerer.budget.status().sub_queries_used, answerer.budget.calls_left());
@@ -43,6 +50,7 @@ fn status(call: &Call<'_>) -> Result<Reply, Error> {
             ("sub_queries_left", json!(left)),
             ("auto_memory_pack", json!(call.session.keeps_work())),
             ("protection", json!(protection)),
+            ("command_protection", json!(command_protection)),
         ];
         let mut object = context.map_or(json!({"context_id": null}), |context| context_json(&context, &settings));
         for (name, value) in described(&settings).into_iter().chain(live) {
@@ -68,7 +76,20 @@ fn status(call: &Call<'_>) -> Result<Reply, Error> {
     let (backend, left) = (backend.unwrap_or("no backend is set up".into()), grouped(left.unwrap_or_default()));
     let _ = write!(text, "\nSub-queries: {backend}; {} made, {left} left", counted(used, "call"));
     let _ = write!(text, "\nSandbox: {protection}{checks}");
+    if let Some(protection) = command_protection {
+        let _ = write!(text, "\nCommands: {protection}");
+    }
     Ok(Reply::text(text))
+}
+
+/// `None` if no command may run.
+fn command_protection(settings: &Settings) -> Option<String> {
+    crate::actions::permit(settings, crate::actions::Need::Running, true).ok()?;
+    if settings.workspace_mode == WorkspaceMode::Any {
+        return Some("not confined (--workspace-mode any)".into());
+    }
+    let exception = if settings.commands.allow_git_config { "; git config and hooks are writable" } else { "" };
+    Some(format!("{}{exception}", CommandProtection::probe(&settings.root.path)))
 }
 
 fn context_json(context: &Context, settings: &Settings) -> Value {

@@ -5,8 +5,9 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
-use super::{Finding, broken, good};
+use super::{Finding, broken, doubtful, good};
 use crate::config::Env;
+use crate::confine::CommandProtection;
 use crate::process::{minder, private_folder};
 use crate::remote::{Connection, Launch, Target};
 use crate::setup::Launcher;
@@ -51,7 +52,7 @@ pub fn handshake(command: impl Fn() -> Command) -> Result<Finding, String> {
 pub fn sandbox(launcher: &Launcher) -> Vec<Finding> {
     let command = || {
         let mut command = Command::new(&launcher.command);
-        command.args(&launcher.arguments).arg("--unrestricted").env_clear();
+        command.args(&launcher.arguments).args(["--unrestricted", "--allow-unconfined-cells"]).env_clear();
         // A bad setting is a finding of its own.
         command.envs(Env::of_process().variables().filter(|(name, _)| !name.starts_with("ALEPH_")));
         command
@@ -84,10 +85,31 @@ pub fn sandbox(launcher: &Launcher) -> Vec<Finding> {
     };
     let confinement = match &escapes.lines().take_while(|&line| line != "done").collect::<Vec<_>>()[..] {
         [] => good(format!("The kernel stopped a cell from reading, writing and connecting: {protection}")),
+        ["read a file"] => broken(
+            format!("Cells are refused unless you accept the risk. In force: {protection}."),
+            "Use Linux 5.13 or later with Landlock, or allow user namespaces. To let cells read any of your files \
+             instead, add --allow-unconfined-cells.",
+        ),
         escapes => broken(
             format!("A cell that gets past the Python checks can {}. In force: {protection}.", escapes.join(" and ")),
             "Use Linux 5.13 or later, with Landlock in its lsm= list, and in a container allow the landlock and seccomp calls.",
         ),
     };
-    vec![good("It starts and runs a cell"), confinement]
+    vec![good("It starts and runs a cell"), confinement, commands()]
+}
+
+fn commands() -> Finding {
+    let protection = CommandProtection::probe(&std::env::current_dir().unwrap_or_default());
+    let what = format!("Commands: {protection}");
+    match protection {
+        CommandProtection::Full => good(what),
+        CommandProtection::WithoutMounts => doubtful(
+            what,
+            "Allow user namespaces (see user.max_user_namespaces, AppArmor, or the container's seccomp profile), or \
+             use --action-policy read-only.",
+        ),
+        CommandProtection::Unavailable => {
+            doubtful(what, "Use Linux 5.13 or later with Landlock, or run them unconfined with --workspace-mode any.")
+        }
+    }
 }

@@ -1,0 +1,155 @@
+//! Finding every git folder that belongs to a workspace.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fs::{self, Metadata};
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
+
+use parking_lot::Mutex;
+
+use super::config;
+
+/// A folder that changed more recently may change again within one tick of its file system's clock.
+const SETTLED_AFTER: Duration = Duration::from_secs(2);
+
+/// Each tree as it was last seen, so that an unchanged folder costs one `stat`.
+static TREES: Mutex<BTreeMap<PathBuf, Listing>> = Mutex::new(BTreeMap::new());
+
+pub struct GitFolder {
+    /// Without symlinks.
+    pub path: PathBuf,
+    /// Where its config is: itself, unless it is a linked worktree's.
+    pub common: PathBuf,
+    pub work_tree: Option<PathBuf>,
+}
+
+#[derive(Default)]
+pub struct Repositories {
+    pub folders: Vec<GitFolder>,
+    /// Everything that is named `.git`: folders, files and symlinks.
+    pub links: Vec<PathBuf>,
+}
+
+impl Repositories {
+    /// Those in the workspace, those that hold it, and those that either kind points to.
+    pub fn around(workspace: &Path) -> Self {
+        let mut found = Self::default();
+        let mut trees = TREES.lock();
+        let settled = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(SETTLED_AFTER);
+        let outer = workspace.ancestors().skip(1).map(|folder| folder.join(".git")).find(|link| link.exists());
+        let outer_folder = outer.clone().filter(|link| link.is_dir());
+        for mut root in [workspace.to_owned()].into_iter().chain(main_git_folder(workspace)).chain(outer_folder) {
+            trees.entry(root.clone()).or_default().visit(&mut root, settled.as_secs() as i64, &mut found);
+        }
+        if let Some(link) = outer {
+            found.add_link(link);
+        }
+        found
+    }
+
+    fn add_link(&mut self, link: PathBuf) {
+        let folder = if link.is_dir() { link.canonicalize().ok() } else { pointed_to(&link, "gitdir:") };
+        if let Some(folder) = folder {
+            self.add_folder(folder, link.parent());
+        }
+        self.links.push(link);
+    }
+
+    fn add_folder(&mut self, path: PathBuf, work_tree: Option<&Path>) {
+        let work_tree = work_tree.map(Path::to_owned);
+        if self.folders.iter().any(|known| known.path == path && (work_tree.is_none() || known.work_tree == work_tree))
+        {
+            return;
+        }
+        let common = pointed_to(&path.join("commondir"), "").unwrap_or_else(|| path.clone());
+        self.folders.push(GitFolder { path, common: common.clone(), work_tree });
+        self.add_folder(common, None);
+    }
+}
+
+/// What matters of one folder's entries.
+#[derive(Default)]
+struct Listing {
+    /// The folder's inode and change time, if it had settled when it was read.
+    version: Option<(u64, i64, i64)>,
+    has_link: bool,
+    is_git_folder: bool,
+    subfolders: BTreeMap<OsString, Listing>,
+}
+
+impl Listing {
+    fn visit(&mut self, path: &mut PathBuf, settled_before: i64, found: &mut Repositories) {
+        let Some(metadata) = path.symlink_metadata().ok().filter(Metadata::is_dir) else { return };
+        let version = (metadata.ino(), metadata.ctime(), metadata.ctime_nsec());
+        if self.version != Some(version) {
+            keep_listable(path, &metadata);
+            self.read(path);
+            self.version = (metadata.ctime() < settled_before).then_some(version);
+        }
+        if self.has_link {
+            found.add_link(path.join(".git"));
+        }
+        if self.is_git_folder {
+            found.add_folder(path.clone(), None);
+        }
+        for (name, subfolder) in &mut self.subfolders {
+            path.push(name);
+            subfolder.visit(path, settled_before, found);
+            path.pop();
+        }
+    }
+
+    fn read(&mut self, path: &Path) {
+        let mut earlier = std::mem::take(self).subfolders;
+        let mut has_head = false;
+        for entry in fs::read_dir(path).into_iter().flatten().flatten() {
+            let name = entry.file_name();
+            self.has_link |= name == ".git";
+            has_head |= name == "HEAD";
+            if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+                let listing = earlier.remove(&name).unwrap_or_default();
+                self.subfolders.insert(name, listing);
+            }
+        }
+        let has = |name: &str| path.join(name).symlink_metadata().is_ok();
+        self.is_git_folder = has_head && (has("commondir") || (has("objects") && has("refs")));
+        if self.is_git_folder && path.iter().any(|part| part == ".git") {
+            self.subfolders.retain(|name, _| name == "modules" || name == "worktrees");
+        }
+    }
+}
+
+/// Git can pass through a folder that its owner may enter but not list, which would hide a repository.
+fn keep_listable(folder: &Path, metadata: &Metadata) {
+    const LIST: u32 = 0o400;
+    const ENTER: u32 = 0o100;
+    if metadata.mode() & (LIST | ENTER) == ENTER {
+        // It fails for another user's folder, whose mode no command has set.
+        let _ = fs::set_permissions(folder, fs::Permissions::from_mode(metadata.mode() | LIST));
+    }
+}
+
+/// The path that a file such as `.git` or `commondir` holds.
+fn pointed_to(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let text = config::read(file)?;
+    let target = text.strip_prefix(prefix)?;
+    let target = target.strip_prefix(' ').unwrap_or(target).trim_end_matches(['\r', '\n']);
+    file.parent()?.join(target).canonicalize().ok()
+}
+
+/// For a linked worktree or a submodule, the folder that holds its objects. A command may have written
+/// the `.git` file, so that is believed only if the folder that it names points back.
+pub fn main_git_folder(worktree: &Path) -> Option<PathBuf> {
+    let link = Some(worktree.join(".git")).filter(|link| !link.is_symlink())?;
+    let entry = pointed_to(&link, "gitdir:").filter(|entry| !entry.starts_with(worktree))?;
+    let main = match entry.parent().filter(|folder| folder.ends_with("worktrees")) {
+        Some(list) => list.parent().filter(|_| pointed_to(&entry.join("gitdir"), "") == Some(link))?,
+        None => {
+            let back = config::values(&config::read(&entry.join("config"))?, "worktree").next()?;
+            Some(entry.as_path()).filter(|_| entry.join(back).canonicalize().is_ok_and(|back| back == worktree))?
+        }
+    };
+    main.join("objects").is_dir().then(|| main.to_owned())
+}
