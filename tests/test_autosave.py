@@ -258,3 +258,31 @@ def test_a_changed_text_outlives_a_reload_but_is_not_open_to_put_context(start, 
     assert "holds loaded data" in client.call(
         "exec_python", code="put_context('default', '')", context_id="default~changed"
     )
+
+
+def test_a_failed_restore_is_told_and_its_work_stays(start):
+    stop(work(start(), "a", "n = 1"))
+    (record,) = state().rglob("session.json")
+    whole = record.read_bytes()
+    record.write_bytes(whole[:20])
+    client = start()
+    reply = client.call("load_file", path="a")
+    assert "could not be restored" in reply
+    assert "kept as 'default~2'" in reply
+    stop(client)
+    record.write_bytes(whole)
+    assert start().call("exec_python", code="n").startswith("1")
+
+
+def test_a_failed_take_over_is_told_and_loses_nothing(start):
+    stop(work(start(), "a", "n = 1"))
+    client = start()
+    client.call("load_context", content="other", context_id="other")
+    assert wait_until(lambda: len(list(state().rglob("about.json"))) == 2)
+    places = {json.loads(about.read_text())["id"]: about.parent for about in state().rglob("about.json")}
+    # The name that the folder would get is taken.
+    (places["other"].with_suffix(places["default"].suffix) / "taken").mkdir(parents=True)
+    assert "could not be taken over" in client.call("exec_python", code="n += 1")
+    stop(client)
+    client = start()
+    assert [client.call("exec_python", code="n", context_id=id)[0] for id in ["default", "default~2"]] == ["2", "1"]

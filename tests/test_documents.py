@@ -122,8 +122,8 @@ def test_what_cannot_be_read_says_why(server, workspace):
 
 
 def test_a_parser_is_stopped_at_its_limits(serve, workspace):
-    (workspace / "deep.html").write_text("<div>" * 400_000)
-    (workspace / "wide.html").write_text("<b>x</b>" * 5_000_000)
+    (workspace / "deep.html").write_text("<html>" + "<div>" * 400_000)
+    (workspace / "wide.html").write_text("<html>" + "<b>x</b>" * 5_000_000)
     server = serve("--enable-actions", "--extract-timeout", 1, "--max-memory", "150MB")
     assert "--extract-timeout" in server.fail("load_file", path="deep.html")
     assert "Raise --" in server.fail("load_file", path="wide.html")

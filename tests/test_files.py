@@ -128,7 +128,7 @@ def test_rg_search_gives_exact_totals_in_order(server, workspace, pattern):
     found = server.json("rg_search", pattern=pattern, offset=4, max_results=2)
     assert (found["match_count"], found["total"], found["truncated"], found["next_offset"]) == (601, 601, True, 6)
     assert found["matches"][0] == {"path": "src/001.py", "line": 2, "column": 3, "text": "é --verbose"}
-    assert found["notices"] == ["Skipped: 1 binary, 1 hidden."]
+    assert found["notices"] == ["Skipped: 1 binary, 1 hidden (.gitignore)."]
     assert server.json("rg_search", pattern=pattern, glob="!*.py")["total"] == 1
     assert server.json("rg_search", pattern=pattern, paths=["src/00*.py", "src/001.py", "notes.md"])["total"] == 31
     assert (
@@ -206,10 +206,10 @@ def test_a_folder_swapped_for_a_symlink_during_calls_leads_nowhere(working, work
 
 def test_a_search_never_gives_an_unexplained_zero(server, workspace):
     write(workspace.parent, {".gitignore": "*", "ws/.git/HEAD": ""})
-    write(workspace, {".gitignore": "*.log", "a.py": "code", "logs/a.log": "needle", ".env": "needle"})
+    write(workspace, {".gitignore": "*.log\n.rc", "a.py": "code", "logs/a.log": "needle", ".rc": "needle"})
     assert server.json("rg_search", pattern="code")["total"] == 1
-    assert "1 ignored by .gitignore" in server.json("rg_search", pattern="needle")["notices"][0]
-    for selection in [{"paths": "logs/*.log"}, {"glob": "*.log"}, {"glob": ".env"}]:
+    assert "2 ignored by .gitignore" in server.json("rg_search", pattern="needle")["notices"][0]
+    for selection in [{"paths": "logs/*.log"}, {"glob": "*.log"}, {"glob": ".rc"}]:
         assert server.json("rg_search", pattern="needle", **selection)["total"] == 1
     assert "No file was searched" in server.call("rg_search", pattern="needle", glob="*.rs")
 

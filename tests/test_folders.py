@@ -32,7 +32,7 @@ def server(server, workspace, request):
 def test_the_load_counts_what_it_skipped(server):
     assert " in 5 files" in server.loaded
     assert server.loaded.endswith(
-        "[Skipped: 1 binary, 1 hidden, 2 ignored by .gitignore, 1 symlinks or special files.]"
+        "[Skipped: 1 binary, 1 hidden (.gitignore), 2 ignored by .gitignore, 1 symlinks or special files.]"
     )
     assert server.run("files()") == "['0.txt', 'a.py', 'empty.py', 'src/a.py', 'src/rows.csv']"
     assert server.run("file_text('a.py'), file_text('empty.py'), file_text('rows.csv')[:2]") == repr(

@@ -5,29 +5,30 @@ use std::path::Path;
 use super::ActionError;
 use crate::config::Settings;
 use crate::config::values::Format;
-use crate::ingest::{self, IngestError, Ingested};
+use crate::ingest::{self, IngestError, Ingested, WholeFile};
 use crate::task::Task;
 use crate::text::Store;
 use crate::wording::grouped;
-use crate::workspace;
+use crate::workspace::{self, PathError};
 
 pub fn read(
     settings: &Settings,
     path: &Path,
     encoding: Option<&str>,
+    format: Format,
     store: &Store,
     task: &Task,
 ) -> Result<Ingested, ActionError> {
     let file = workspace::check(settings, path)?.open()?;
-    let expected_bytes = file.metadata().ok().map(|metadata| metadata.len());
-    let options =
-        ingest::Options { encoding, format: Format::Auto, max_bytes: settings.max_read_bytes, expected_bytes };
-    ingest::read(file, &options, store, task).map_err(|error| match error {
+    let metadata = file.metadata().map_err(|error| PathError::opening(path, error))?;
+    let expected_bytes = Some(metadata.len());
+    let options = ingest::Options { encoding, format, max_bytes: settings.max_read_bytes, expected_bytes };
+    ingest::read(WholeFile::new(file, &metadata), &options, store, task).map_err(|error| match error {
         IngestError::TooLarge(limit) => ActionError::Refused(format!(
             "File too large to read: it is over {} bytes (--max-read-bytes). Use load_file, then search or peek.",
             grouped(limit as usize)
         )),
-        IngestError::NotText(kind) => ActionError::Refused(format!(
+        IngestError::NotText(kind) | IngestError::Packed(kind) => ActionError::Refused(format!(
             "This is {kind}, and read_file shows only text. For a document or an archive, use load_file."
         )),
         other => other.into(),

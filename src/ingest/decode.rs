@@ -1,10 +1,12 @@
-//! A stream of bytes as a stream of strings, with CRLF turned into LF.
+//! A stream of bytes as a stream of strings, with CRLF turned into LF and escape sequences dropped.
 
 use std::io::{self, Read};
 
 use encoding_rs::{CoderResult, DecoderResult, Encoding};
 
-use super::{IngestError, Options};
+use super::escapes::{self, ESC};
+use super::kind::{Document, Kind};
+use super::{Escapes, IngestError, Options};
 use crate::config::values::Format;
 
 const CHUNK_BYTES: usize = if cfg!(test) { 7 } else { 256 << 10 };
@@ -18,8 +20,10 @@ pub struct Decoder<R> {
     max_bytes: u64,
     bytes_in: u64,
     bytes_out: usize,
-    /// A chunk's last CR is held back, because its LF may open the next.
-    holds_cr: bool,
+    /// The end of the last chunk, if the next may complete it: a CR, or part of an escape sequence.
+    held: String,
+    escapes: Escapes,
+    has_dropped_escapes: bool,
     first_replacement: Option<usize>,
     /// Until the first chunk has passed.
     refuses_binary: bool,
@@ -27,7 +31,7 @@ pub struct Decoder<R> {
 }
 
 impl<R: Read> Decoder<R> {
-    pub fn new(source: R, options: &Options<'_>, length: Option<usize>) -> Result<Self, IngestError> {
+    pub fn new(source: R, options: &Options<'_>, escapes: Escapes, length: Option<usize>) -> Result<Self, IngestError> {
         Ok(Self {
             source,
             decoder: options.encoding()?.new_decoder(),
@@ -35,7 +39,9 @@ impl<R: Read> Decoder<R> {
             max_bytes: options.max_bytes,
             bytes_in: 0,
             bytes_out: 0,
-            holds_cr: false,
+            held: String::new(),
+            escapes,
+            has_dropped_escapes: false,
             first_replacement: None,
             refuses_binary: !matches!(options.format, Format::Text | Format::Binary),
             is_done: false,
@@ -45,6 +51,10 @@ impl<R: Read> Decoder<R> {
     /// The offset in the output of the first U+FFFD that stands for bad bytes.
     pub fn first_replacement(&self) -> Option<usize> {
         self.first_replacement
+    }
+
+    pub fn has_dropped_escapes(&self) -> bool {
+        self.has_dropped_escapes
     }
 
     pub fn encoding(&self) -> &'static Encoding {
@@ -83,7 +93,11 @@ impl<R: Read> Decoder<R> {
                 DecoderResult::InputEmpty => return,
                 DecoderResult::OutputFull => {}
                 DecoderResult::Malformed(..) => {
-                    self.first_replacement = Some(self.bytes_out + chunk.len() - chunk.matches("\r\n").count());
+                    let before = match self.escapes {
+                        Escapes::Drop => escapes::strip(chunk).0,
+                        Escapes::Keep => chunk.clone(),
+                    };
+                    self.first_replacement = Some(self.bytes_out + without_crlf(before).len());
                     chunk.push(char::REPLACEMENT_CHARACTER);
                 }
             }
@@ -98,23 +112,43 @@ impl<R: Read> Decoder<R> {
         }
         self.is_done = length < self.raw.len();
 
-        let mut chunk = String::from(if self.holds_cr { "\r" } else { "" });
+        let mut chunk = std::mem::take(&mut self.held);
         let raw = std::mem::take(&mut self.raw);
         // The start is judged first, so that the rest of a binary file is never decoded.
         let (start, rest) = raw[..length].split_at(if self.refuses_binary { length.min(JUDGED_BYTES) } else { 0 });
         chunk.reserve(length + 16);
         if std::mem::take(&mut self.refuses_binary) {
+            refuse_packed(start)?;
             self.decode(start, &mut chunk, false);
             refuse_binary(&chunk)?;
         }
         self.decode(rest, &mut chunk, self.is_done);
         self.raw = raw;
 
-        self.holds_cr = !self.is_done && chunk.ends_with('\r');
-        chunk.truncate(chunk.len() - usize::from(self.holds_cr));
-        let chunk = without_crlf(chunk);
+        // One scan clears most chunks of both.
+        if memchr::memchr2(b'\r', ESC, chunk.as_bytes()).is_some() {
+            chunk = self.cleaned(chunk);
+        }
         self.bytes_out += chunk.len();
         Ok(chunk)
+    }
+
+    fn cleaned(&mut self, mut chunk: String) -> String {
+        if self.escapes == Escapes::Drop && memchr::memchr(ESC, chunk.as_bytes()).is_some() {
+            let (mut kept, unfinished) = escapes::strip(&chunk);
+            self.has_dropped_escapes |= kept.len() + unfinished.len() < chunk.len();
+            if self.is_done {
+                kept.push_str(unfinished);
+            } else {
+                self.held.push_str(unfinished);
+            }
+            chunk = kept;
+        }
+        if !self.is_done && chunk.ends_with('\r') {
+            chunk.pop();
+            self.held.insert(0, '\r');
+        }
+        without_crlf(chunk)
     }
 }
 
@@ -138,10 +172,16 @@ fn without_crlf(chunk: String) -> String {
     if start == 0 { chunk } else { kept + &chunk[start..] }
 }
 
-fn refuse_binary(start: &str) -> Result<(), IngestError> {
-    if start.starts_with("%PDF-") {
-        return Err(IngestError::NotText("a PDF"));
+fn refuse_packed(start: &[u8]) -> Result<(), IngestError> {
+    match Kind::of("", start) {
+        Kind::Compressed(_) | Kind::Tar | Kind::Zip => Err(IngestError::Packed("a compressed file or an archive")),
+        Kind::Document(Document::Pdf) => Err(IngestError::Packed("a PDF")),
+        Kind::Document(_) => Err(IngestError::Packed("a binary document")),
+        Kind::Other => Ok(()),
     }
+}
+
+fn refuse_binary(start: &str) -> Result<(), IngestError> {
     if memchr::memchr(0, start.as_bytes()).is_some() {
         return Err(IngestError::NotText(
             "a binary file (it holds NUL bytes; for UTF-16 without a byte order mark, pass encoding=\"utf-16le\")",

@@ -4,7 +4,7 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{IngestError, Ingested, Loader, Report, SMALL_BYTES};
+use super::{IngestError, Ingested, Loader, Report, SMALL_BYTES, WholeFile};
 use crate::config::values::Format;
 use crate::text::{Text, parallel};
 use crate::wording::grouped;
@@ -43,8 +43,8 @@ impl Reader<'_> {
         };
         let read_small = |batch: &&[PathBuf]| batch.iter().map(read_small).collect::<Vec<_>>();
         parallel::ordered(&batches, read_small, |results| {
-            let (hidden, special, unreadable) = (listing.hidden, listing.special, listing.problems.clone());
-            let (mut report, mut stood) = (Report { hidden, special, unreadable, ..Report::default() }, Vec::new());
+            let mut report = Report::of_walk(listing);
+            let mut stood = Vec::new();
             for (file, small) in files.iter().zip(results.flatten()) {
                 waiting.fetch_sub(bytes(&small), Ordering::Relaxed);
                 let Some((metadata, read)) = small.or_else(|| self.read(file, u64::MAX, &digest)) else { continue };
@@ -74,12 +74,13 @@ impl Reader<'_> {
 
     /// `None` if the file is larger than `limit`.
     fn read<T>(&self, path: &Path, limit: u64, digest: &impl Fn(Text, Format) -> T) -> Option<Read<T>> {
-        let (metadata, mut file) = match self.tree.open(path).and_then(|file| Ok((file.metadata()?, file))) {
+        let (metadata, file) = match self.tree.open(path).and_then(|file| Ok((file.metadata()?, file))) {
             Ok((metadata, _)) if metadata.len() > limit => return None,
             Ok(opened) => opened,
             Err(error) => return Some((std::fs::symlink_metadata(path).ok(), Err(error.into()))),
         };
-        let ingested = self.loader.member(&path.file_name()?.to_string_lossy(), &mut file, metadata.len(), 0);
+        let mut file = WholeFile::new(file, &metadata);
+        let ingested = self.loader.member(&path.to_string_lossy(), &mut file, metadata.len(), 0);
         let digested =
             ingested.map(|Ingested { text, format, replaced, report }| (digest(text, format), replaced, report));
         Some((Some(metadata), digested))

@@ -114,11 +114,16 @@ impl Document {
     }
 }
 
+fn file_name(path: &str) -> &str {
+    path.rsplit_once('/').map_or(path, |(_, name)| name)
+}
+
 fn suffix(name: &str) -> String {
-    name.rsplit('/')
-        .next()
-        .and_then(|name| name.rsplit_once('.'))
-        .map_or(String::new(), |(_, end)| end.to_ascii_lowercase())
+    file_name(name).rsplit_once('.').map_or(String::new(), |(_, end)| end.to_ascii_lowercase())
+}
+
+pub fn is_named_as_html(name: &str) -> bool {
+    matches!(suffix(name).as_str(), "html" | "htm" | "xhtml")
 }
 
 /// Whether a file among many is worth opening as more than text. A `.jar` is a zip too, but is not data.
@@ -127,7 +132,7 @@ pub fn is_named_as_container(name: &str) -> bool {
         xlsb xls ods epub html htm xhtml ipynb parquet doc ppt odt odp";
     let suffix = suffix(name);
     // A rotated log may be `app.log.gz-20240101` or `app.log.gz.1`.
-    SUFFIXES.split(' ').any(|known| known == suffix) || name.contains(".gz")
+    SUFFIXES.split(' ').any(|known| known == suffix) || file_name(name).contains(".gz")
 }
 
 /// The name of what a compressed file holds.

@@ -2,16 +2,18 @@
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
 use flate2::bufread::GzDecoder;
 
 use super::kind::{self, Codec, Document, Kind};
-use super::{IngestError, Ingested, Options};
+use super::{Escapes, IngestError, Ingested, Options, ReaderVersion, markup};
 use crate::config::values::Format;
 use crate::task::Task;
 use crate::text::{Builder, Store, Text};
+use crate::workspace::marks_credentials;
 
 /// Archives and compression, one inside another.
 pub const MAX_LAYERS: usize = 8;
@@ -32,6 +34,9 @@ pub struct Loader<'a> {
     pub options: Options<'a>,
     pub store: &'a Store,
     pub task: &'a Task,
+    pub version: ReaderVersion,
+    /// The user has granted the archives of this load, with any credentials in them.
+    pub takes_credentials: bool,
     /// Without one, only plain text is read, as it is.
     extractor: Option<&'a dyn Extractor>,
     /// Over every layer and member of this load.
@@ -43,7 +48,16 @@ pub type Stream<'a> = &'a mut dyn Read;
 
 impl<'a> Loader<'a> {
     pub fn new(options: Options<'a>, store: &'a Store, task: &'a Task, extractor: Option<&'a dyn Extractor>) -> Self {
-        Self { options, store, task, extractor, unpacked_bytes: 0.into(), members: 0.into() }
+        Self {
+            options,
+            store,
+            task,
+            version: ReaderVersion::Current,
+            takes_credentials: false,
+            extractor,
+            unpacked_bytes: 0.into(),
+            members: 0.into(),
+        }
     }
 
     /// A file that the user named. Its first bytes say what it is, whatever its name.
@@ -57,7 +71,7 @@ impl<'a> Loader<'a> {
         self.extractor.is_some() && kind::is_named_as_container(name)
     }
 
-    /// One file of a folder or an archive, of about `length` bytes.
+    /// One file of a folder or an archive, of about `length` bytes. At depth 0, `name` is its path on disk.
     pub(super) fn member(
         &self,
         name: &str,
@@ -65,7 +79,11 @@ impl<'a> Loader<'a> {
         length: u64,
         depth: usize,
     ) -> Result<Ingested, IngestError> {
-        if self.opens(name) {
+        // The walk has judged the files on disk.
+        if depth > 0 && !self.takes_credentials && marks_credentials(Path::new(name)) {
+            return Err(IngestError::Credentials);
+        }
+        if self.opens(name) && !self.is_html_in_work_tree(name, depth) {
             self.layer(name, stream, depth, true)
         } else {
             self.text(name, stream, Some(length), true)
@@ -81,9 +99,13 @@ impl<'a> Loader<'a> {
     ) -> Result<Ingested, IngestError> {
         // Among many files, a binary one is skipped whatever the format.
         let options = Options { format: if is_member { Format::Auto } else { self.options.format }, ..self.options };
+        let escapes = match self.version {
+            ReaderVersion::First => Escapes::Keep,
+            ReaderVersion::Current => self.options.escapes(),
+        };
         let ingested = match length.filter(|&length| length <= super::SMALL_BYTES) {
-            Some(length) => super::read_small(stream, length as usize, &options)?,
-            None => super::read(stream, &options, self.store, self.task)?,
+            Some(length) => super::read_small(stream, length as usize, &options, escapes)?,
+            None => super::read_large(stream, &options, escapes, self.store, self.task)?,
         };
         Ok(Ingested { format: kind::format_of_name(name), ..ingested })
     }
@@ -101,8 +123,15 @@ impl<'a> Loader<'a> {
             Kind::Tar => self.tar(stream, depth + 1),
             Kind::Zip => self.zip(self.spool(stream)?, depth + 1),
             Kind::Document(document) if self.extracts() && document.is_text() => {
-                let Ingested { text, replaced, .. } = self.text(name, stream, None, is_member)?;
-                Ok(Ingested { replaced, ..self.extract(document, Source::Text(Arc::new(text)))? })
+                let source = self.text(name, stream, None, is_member)?;
+                if self.is_html_source(name, depth, &source.text) {
+                    return Ok(source);
+                }
+                let mut extracted = self.extract(document, Source::Text(Arc::new(source.text)))?;
+                extracted.replaced = source.replaced;
+                extracted.report.has_dropped_escapes = source.report.has_dropped_escapes;
+                extracted.report.html_pages = usize::from(matches!(document, Document::Html | Document::Xhtml));
+                Ok(extracted)
             }
             Kind::Document(document) if self.extracts() => self.extract(document, Source::File(self.spool(stream)?)),
             _ => {
@@ -114,6 +143,18 @@ impl<'a> Loader<'a> {
                 )
             }
         }
+    }
+
+    fn may_be_html_source(&self, name: &str) -> bool {
+        self.version == ReaderVersion::Current && kind::is_named_as_html(name)
+    }
+
+    fn is_html_in_work_tree(&self, name: &str, depth: usize) -> bool {
+        depth == 0 && self.may_be_html_source(name) && markup::is_in_work_tree(Path::new(name))
+    }
+
+    fn is_html_source(&self, name: &str, depth: usize, text: &Text) -> bool {
+        self.is_html_in_work_tree(name, depth) || (self.may_be_html_source(name) && !markup::is_page(text.as_str()))
     }
 
     pub(super) fn extracts(&self) -> bool {

@@ -3,11 +3,14 @@
 mod archive;
 mod decode;
 pub mod documents;
+pub mod escapes;
 pub mod folder;
 mod kind;
 mod loader;
+mod markup;
 pub mod profile;
 mod report;
+mod whole;
 
 use std::io::{self, Read};
 use std::sync::mpsc::sync_channel;
@@ -18,6 +21,7 @@ use encoding_rs::Encoding;
 pub use kind::Document;
 pub use loader::{Extractor, Loader, Source};
 pub use report::Report;
+pub use whole::WholeFile;
 
 use crate::config::values::Format;
 use crate::task::Task;
@@ -33,6 +37,13 @@ pub enum IngestError {
     TooLarge(u64),
     #[error("This is {0}, which Aleph cannot read. Convert it first, or pass format=\"text\" to load it as it is.")]
     NotText(&'static str),
+    /// A file that a load would unpack or extract, where only plain text is read.
+    #[error("This is {0}, not plain text. Load it without a format.")]
+    Packed(&'static str),
+    #[error("Its name marks it as holding credentials.")]
+    Credentials,
+    #[error("The file was cut short while it was being read. Try again once it is no longer being rewritten.")]
+    CutShort,
     /// The file's own fault, in sentences.
     #[error("{0}")]
     Unreadable(String),
@@ -85,6 +96,21 @@ pub struct Options<'a> {
     pub expected_bytes: Option<u64>,
 }
 
+/// What becomes of terminal escape sequences.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Escapes {
+    Drop,
+    Keep,
+}
+
+/// The rules by which files become text. Saved work names the version that it was done on.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum ReaderVersion {
+    /// Keeps escape sequences, extracts all HTML, skips all hidden files and takes credentials.
+    First = 1,
+    Current = 2,
+}
+
 pub struct Ingested {
     pub text: Text,
     /// The first line in which bytes had to be replaced, and the encoding they were not valid in.
@@ -95,8 +121,18 @@ pub struct Ingested {
 
 /// Decodes `source` into a text whose lines end in LF.
 pub fn read(source: impl Read, options: &Options<'_>, store: &Store, task: &Task) -> Result<Ingested, IngestError> {
+    read_large(source, options, options.escapes(), store, task)
+}
+
+fn read_large(
+    source: impl Read,
+    options: &Options<'_>,
+    escapes: Escapes,
+    store: &Store,
+    task: &Task,
+) -> Result<Ingested, IngestError> {
     options.check_size()?;
-    let mut decoder = Decoder::new(source, options, None)?;
+    let mut decoder = Decoder::new(source, options, escapes, None)?;
 
     // This thread reads and decodes while another indexes and writes.
     let builder = thread::scope(|scope| {
@@ -126,8 +162,13 @@ pub fn read(source: impl Read, options: &Options<'_>, store: &Store, task: &Task
 }
 
 /// `read`, on this thread alone and into memory, for one of many small files.
-fn read_small(source: impl Read, length: usize, options: &Options<'_>) -> Result<Ingested, IngestError> {
-    let mut decoder = Decoder::new(source, options, Some(length))?;
+fn read_small(
+    source: impl Read,
+    length: usize,
+    options: &Options<'_>,
+    escapes: Escapes,
+) -> Result<Ingested, IngestError> {
+    let mut decoder = Decoder::new(source, options, escapes, Some(length))?;
     let first = decoder.next().transpose()?.unwrap_or_default();
     let mut text = Text::new(decoder.by_ref().try_fold(first, |content, chunk| chunk.map(|chunk| content + &chunk))?);
     if ends_lines_in_cr(&text) {
@@ -146,6 +187,10 @@ impl Options<'_> {
         if is_over { Err(IngestError::TooLarge(self.max_bytes)) } else { Ok(()) }
     }
 
+    fn escapes(&self) -> Escapes {
+        if matches!(self.format, Format::Text | Format::Binary) { Escapes::Keep } else { Escapes::Drop }
+    }
+
     fn encoding(&self) -> Result<&'static Encoding, IngestError> {
         let Some(label) = self.encoding else { return Ok(encoding_rs::UTF_8) };
         Encoding::for_label_no_replacement(label.as_bytes())
@@ -160,7 +205,8 @@ impl Ingested {
 
     fn new(text: Text, decoder: &Decoder<impl Read>) -> Self {
         let replaced = decoder.first_replacement().map(|byte| (text.line_at(byte), decoder.encoding().name()));
-        Self { replaced, ..Self::of(text) }
+        let report = Report { has_dropped_escapes: decoder.has_dropped_escapes(), ..Report::default() };
+        Self { replaced, report, ..Self::of(text) }
     }
 
     /// What was replaced or left out, in a text whose first line is `base`.
@@ -199,7 +245,7 @@ mod tests {
     use super::*;
 
     fn ingest(bytes: &[u8]) -> Ingested {
-        let options = Options { encoding: None, format: Format::Text, max_bytes: 1 << 20, expected_bytes: None };
+        let options = Options { encoding: None, format: Format::Auto, max_bytes: 1 << 20, expected_bytes: None };
         let scratch = tempfile::tempdir().unwrap();
         read(bytes, &options, &Store([scratch.path().to_owned()].into()), &Task::default()).unwrap()
     }
@@ -215,7 +261,15 @@ mod tests {
         }
 
         #[test]
-        fn the_first_bad_line_is_named(before in "[a\u{fffd}]{0,5}(\r\n[a\u{fffd}]{0,5}){0,9}") {
+        fn chunk_edges_split_no_escape_sequence(content in "([aé\r\n\x1b\\[\\]m1\x07]|\x1b\\[1;31m){0,40}\n") {
+            let (whole, _) = escapes::strip(&content);
+            let ingested = ingest(content.as_bytes());
+            prop_assert_eq!(ingested.text.as_str(), whole.replace("\r\n", "\n"));
+            prop_assert_eq!(ingested.report.has_dropped_escapes, whole != content);
+        }
+
+        #[test]
+        fn the_first_bad_line_is_named(before in "[a\u{fffd}]{0,5}(\r\n(\x1b\\[31m)?[a\u{fffd}]{0,5}){0,9}") {
             let ingested = ingest(&[before.as_bytes(), b"\xff\r\n\xff"].concat());
             prop_assert_eq!(ingested.replaced, Some((before.matches('\n').count(), "UTF-8")));
         }

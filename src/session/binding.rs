@@ -5,9 +5,10 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
-use super::source::{Folder, Kind, Source, Stamp};
+use super::source::{Folder, Kind, Source, Stamp, tree_for};
 use super::{Context, Error, LoadOptions, Loaded, Session};
 use crate::config::values::Format;
+use crate::ingest::ReaderVersion;
 use crate::task::Task;
 use crate::workspace::{self, PathError};
 
@@ -27,7 +28,25 @@ impl Source {
             _ => {}
         }
         (binding["kind"], binding["workspace_root"]) = (self.kind_name().into(), root.to_string_lossy().into());
+        binding["reader_version"] = (self.version as u8).into();
         binding
+    }
+
+    pub(super) fn version_in(binding: &Value) -> ReaderVersion {
+        if binding["reader_version"] == ReaderVersion::Current as u8 {
+            ReaderVersion::Current
+        } else {
+            ReaderVersion::First
+        }
+    }
+
+    /// Whether its files have the sizes and times that `binding` has.
+    pub(super) fn has_stamps_of(&self, binding: &Value) -> bool {
+        match &self.kind {
+            Kind::File(stamp) => binding["size_bytes"] == stamp.bytes && binding["mtime_ns"] == stamp.modified,
+            Kind::Folder(folder) => binding["digest"] == folder.digest(),
+            Kind::Manifest(_) | Kind::Stale { .. } => false,
+        }
     }
 
     pub(super) fn reading_in(binding: &Value) -> (Option<String>, Format) {
@@ -39,7 +58,15 @@ impl Source {
 
     fn from_binding(path: &Path, shown: String, binding: &Value, kind: Kind) -> Self {
         let (encoding, format) = Self::reading_in(binding);
-        Self { path: path.to_owned(), shown, kind, encoding, format, is_read: false }
+        Self {
+            path: path.to_owned(),
+            shown,
+            kind,
+            encoding,
+            format,
+            version: Self::version_in(binding),
+            is_read: false,
+        }
     }
 
     /// One that a kept context cannot be read from any more.
@@ -74,7 +101,8 @@ impl Session {
         }
         let is_folder = binding["kind"] == "folder";
         let as_it_was = if is_folder {
-            let folder = workspace::tree(&settings, &path, None).ok().and_then(|tree| Folder::as_it_is(tree, task));
+            let tree = workspace::tree(&settings, &path, None).ok();
+            let folder = tree.and_then(|tree| Folder::as_it_is(tree_for(Source::version_in(binding), tree), task));
             folder.filter(|folder| binding["digest"] == folder.digest()).map(|folder| Kind::Folder(Box::new(folder)))
         } else {
             let stamp = binding["size_bytes"].as_u64().zip(binding["mtime_ns"].as_i64());

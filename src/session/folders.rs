@@ -11,7 +11,7 @@ use super::source::{Folder, Kind, Source, Stamp};
 use super::{Error, Origin, Session, Snapshot};
 use crate::config::values::Format;
 use crate::ingest::folder::Reader;
-use crate::ingest::{self, IngestError, Loader, Report};
+use crate::ingest::{self, IngestError, Loader, ReaderVersion, Report};
 use crate::task::Task;
 use crate::text::Text;
 use crate::text::search::{self, Page, Query};
@@ -27,17 +27,21 @@ pub struct FileMatches {
 }
 
 impl Session {
-    pub(super) fn load_tree(
+    pub(super) fn read_tree(
         &self,
         tree: Tree,
         path: PathBuf,
         options: &LoadOptions<'_>,
+        version: ReaderVersion,
         task: &Task,
     ) -> Result<Loaded, Error> {
         let listing = tree.list(task).ok_or(Error::Cancelled)?;
         let watch = Watch::new(&listing.folders);
         let extractor = InWorker { session: self, task };
-        let (loader, mut builder) = (self.loader(options, None, &extractor), self.store().builder());
+        let mut loader = self.loader(options, None, &extractor);
+        loader.version = version;
+        loader.takes_credentials = tree.takes_credentials;
+        let mut builder = self.store().builder();
         let add = |file: &PathBuf, (text, format): (Text, Format)| {
             loader.push(&mut builder, &tree.label(file), &text, format)
         };
@@ -55,7 +59,7 @@ impl Session {
         let source = Some(Arc::new(Source::read_with(options, path, shown, kind)));
         let snapshot =
             Snapshot { format: Format::Mixed, source, ..Snapshot::plain(Arc::new(text), options.base, Origin::Loaded) };
-        self.install(options.id, snapshot, notices)
+        Ok(Loaded { snapshot, notices })
     }
 
     /// Stores the hits as a context of `path:line:column:text` lines.
@@ -122,7 +126,7 @@ impl Session {
                 report => report.map_err(|error| Error::Load { error, kept: false })?,
             };
             report.replaced.retain(|_| !search.pattern.is_ascii());
-            if listing.files.is_empty() && searched.is_empty() {
+            if listing.files.is_empty() && listing.credentials.is_empty() && searched.is_empty() {
                 notices.push(format!("No file was searched: '{}' and the glob select none.", path.display()));
             }
             walks.push((report, listing));

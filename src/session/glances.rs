@@ -27,7 +27,8 @@ impl Session {
     pub(super) fn find_in_glanced(&self, claim: &Claim, task: &Task) -> Option<(GlancedFile, Verdict)> {
         let paths = self.glances.lock().clone();
         paths.into_iter().find_map(|path| {
-            let options = LoadOptions { format: Format::Text, ..LoadOptions::new(&path) };
+            // As it was shown: nothing extracted, and no escape codes.
+            let options = LoadOptions { format: Format::Code, ..LoadOptions::new(&path) };
             let loaded = self.child().load_file(Path::new(&path), &options, task).ok()?;
             let verdict = claim.check(Kind::Manual, &loaded.snapshot, &|| task.is_cancelled()).ok()?;
             let is_taken = self.context(&path).is_ok_and(|other| !other.snapshot().is_reloaded_by(&loaded.snapshot));

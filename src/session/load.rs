@@ -7,15 +7,16 @@ use std::sync::Arc;
 
 use super::context::{Origin, Snapshot};
 use super::extraction::InWorker;
-use super::source::{Kind, Source, Stamp};
+use super::saving::Rereading;
+use super::source::{Kind, Source, Stamp, tree_for};
 use super::{Error, Session, check_id};
 use crate::config::Settings;
 use crate::config::values::{Format, WorkspaceMode};
-use crate::ingest::{self, IngestError, Loader};
+use crate::ingest::{self, IngestError, Loader, ReaderVersion, WholeFile};
 use crate::task::Task;
 use crate::text::Text;
 use crate::wording::listed;
-use crate::workspace::{self, PathError};
+use crate::workspace::{self, Checked, PathError};
 
 pub struct LoadOptions<'a> {
     pub id: &'a str,
@@ -58,22 +59,44 @@ impl Session {
 
     /// Loads a file, a folder or a glob that the model named, through the path guard.
     pub fn load_file(&self, path: &Path, options: &LoadOptions<'_>, task: &Task) -> Result<Loaded, Error> {
-        let settings = self.settings();
-        let checked = workspace::check(&settings, path)?;
-        match checked.names_many_files() {
-            true => self.load_tree(workspace::tree(&settings, path, None)?, checked.named, options, task),
-            false => self.load_opened(checked.open()?, checked.named, options, task),
-        }
+        let loaded = self.read_path(&self.settings(), path, options, ReaderVersion::Current, task)?;
+        self.install(options.id, loaded.snapshot, loaded.notices)
     }
 
-    /// Loads a path from the user's own command line. It may lie anywhere, and may be a pipe.
+    /// Loads a path from the user's own command line. It may lie anywhere, hold credentials, or be a pipe.
     pub fn load_users_file(&self, path: &Path, options: &LoadOptions<'_>, task: &Task) -> Result<Loaded, Error> {
         let path = std::path::absolute(path).map_err(|error| PathError::opening(path, error))?;
-        let anywhere = Settings { workspace_mode: WorkspaceMode::Any, ..Settings::clone(&self.settings()) };
-        if workspace::check(&anywhere, &path)?.names_many_files() {
-            return self.load_tree(workspace::tree(&anywhere, &path, None)?, path, options, task);
+        let anywhere = self.settings_for_any_path();
+        let checked = workspace::check(&anywhere, &path)?;
+        let loaded = if checked.names_many_files() {
+            self.read_path(&anywhere, &path, options, ReaderVersion::Current, task)?
+        } else {
+            let file = File::open(&path).map_err(|error| PathError::opening(&path, error))?;
+            self.read_opened(file, &checked, options, ReaderVersion::Current, task)?
+        };
+        self.install(options.id, loaded.snapshot, loaded.notices)
+    }
+
+    pub(super) fn settings_for_any_path(&self) -> Settings {
+        Settings { workspace_mode: WorkspaceMode::Any, ..Settings::clone(&self.settings()) }
+    }
+
+    /// Reads a file, a folder or a glob through the path guard, into no context.
+    pub(super) fn read_path(
+        &self,
+        settings: &Settings,
+        path: &Path,
+        options: &LoadOptions<'_>,
+        version: ReaderVersion,
+        task: &Task,
+    ) -> Result<Loaded, Error> {
+        let checked = workspace::check(settings, path)?;
+        if checked.names_many_files() {
+            let tree = tree_for(version, workspace::tree(settings, path, None)?);
+            self.read_tree(tree, checked.named, options, version, task)
+        } else {
+            self.read_opened(checked.open()?, &checked, options, version, task)
         }
-        self.load_opened(File::open(&path).map_err(|error| PathError::opening(&path, error))?, path, options, task)
     }
 
     /// One path as `load_users_file` loads it, or several as the files of one context.
@@ -113,11 +136,23 @@ impl Session {
         self.install(options.id, Snapshot { format: Format::Mixed, ..snapshot }, notices)
     }
 
-    fn load_opened(&self, file: File, path: PathBuf, options: &LoadOptions<'_>, task: &Task) -> Result<Loaded, Error> {
-        let metadata = file.metadata().map_err(|error| PathError::opening(&path, error))?;
-        let (shown, kind) = (self.shown(&path), Kind::File(Stamp::of(&metadata)));
-        let source = metadata.is_file().then(|| Source::read_with(options, path, shown, kind));
-        self.load_stream(file, source, options, task)
+    fn read_opened(
+        &self,
+        file: File,
+        checked: &Checked,
+        options: &LoadOptions<'_>,
+        version: ReaderVersion,
+        task: &Task,
+    ) -> Result<Loaded, Error> {
+        let path = &checked.named;
+        let metadata = file.metadata().map_err(|error| PathError::opening(path, error))?;
+        let kind = Kind::File(Stamp::of(&metadata));
+        let source = metadata.is_file().then(|| Source::read_with(options, path.clone(), self.shown(path), kind));
+        let extractor = InWorker { session: self, task };
+        let mut loader = self.loader(options, metadata.is_file().then_some(metadata.len()), &extractor);
+        loader.version = version;
+        loader.takes_credentials = checked.is_granted() || version == ReaderVersion::First;
+        self.read_stream(WholeFile::new(file, &metadata), source, options, &loader)
     }
 
     /// A path as the user knows it: relative to the root, if it is under it.
@@ -128,19 +163,19 @@ impl Session {
     }
 
     pub fn load_stdin(&self, options: &LoadOptions<'_>, task: &Task) -> Result<Loaded, Error> {
-        self.load_stream(std::io::stdin(), None, options, task)
+        let extractor = InWorker { session: self, task };
+        let loaded = self.read_stream(std::io::stdin(), None, options, &self.loader(options, None, &extractor))?;
+        self.install(options.id, loaded.snapshot, loaded.notices)
     }
 
-    fn load_stream(
+    fn read_stream(
         &self,
         mut stream: impl Read,
         source: Option<Source>,
         options: &LoadOptions<'_>,
-        task: &Task,
+        loader: &Loader<'_>,
     ) -> Result<Loaded, Error> {
         check_id(options.id)?;
-        let extractor = InWorker { session: self, task };
-        let loader = self.loader(options, source.as_ref().and_then(Source::stamp).map(|stamp| stamp.bytes), &extractor);
         let name = source.as_ref().map(|file| file.path.to_string_lossy()).unwrap_or_default();
         let ingested = loader.file(&name, &mut stream).map_err(|error| self.load_error(options, error))?;
         let notices = ingested.notices(options.base);
@@ -149,7 +184,7 @@ impl Session {
             source: source.map(Arc::new),
             ..Snapshot::plain(Arc::new(ingested.text), options.base, Origin::Loaded)
         };
-        self.install(options.id, snapshot, notices)
+        Ok(Loaded { snapshot, notices })
     }
 
     pub(super) fn loader<'a>(
@@ -170,7 +205,7 @@ impl Session {
     /// The same data again keeps the context's work. Other data starts afresh, since old variables
     /// and citations would silently describe text that is gone.
     pub(super) fn install(&self, id: &str, snapshot: Snapshot, mut notices: Vec<String>) -> Result<Loaded, Error> {
-        notices.extend(self.adopt_offer(id, &snapshot).into_iter().flatten());
+        notices.extend(self.adopt_offer(id, &snapshot));
         let Ok(existing) = self.context(id) else {
             self.insert(id, snapshot.clone())?;
             return Ok(Loaded { snapshot, notices });
@@ -178,6 +213,11 @@ impl Session {
         let (old, variables) = (existing.snapshot(), existing.sandbox.variables());
         if old.is_reloaded_by(&snapshot) {
             existing.update(|current| *current = snapshot.clone());
+            if let Some(source) = old.source.as_ref().filter(|source| source.version != ReaderVersion::Current) {
+                let rereading =
+                    Rereading { before: old.as_loaded(), now: &snapshot, is_same_data: source.change().is_none() };
+                rereading.move_evidence(&mut existing.evidence.lock())?;
+            }
             if old.loaded.is_some() {
                 let kept = format!("{}~changed", crate::text::prefix(id, 190));
                 let stored = self.put_made(&kept, old.text.clone(), old.base).map(|()| kept);

@@ -10,6 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::source::{Kind, Source};
 use super::{Error, LoadOptions, Loaded, Origin, Session, Snapshot};
 use crate::ingest::profile::language;
+use crate::ingest::{ReaderVersion, Report};
 use crate::task::Task;
 use crate::wording::grouped;
 use crate::workspace::{self, PathError};
@@ -31,7 +32,15 @@ impl Source {
     pub(super) fn of_manifest(manifest: Manifest, root: &Path) -> Self {
         // No file has this path, so only another manifest counts as the same data.
         let (path, shown) = (root.join("\0manifest"), format!("{} files", manifest.file_count));
-        Self { path, shown, kind: Kind::Manifest(manifest), encoding: None, format: Default::default(), is_read: false }
+        Self {
+            path,
+            shown,
+            kind: Kind::Manifest(manifest),
+            encoding: None,
+            format: Default::default(),
+            version: ReaderVersion::Current,
+            is_read: false,
+        }
     }
 }
 
@@ -39,15 +48,17 @@ impl Session {
     pub fn load_manifest(&self, asked: Manifest, options: &LoadOptions<'_>, task: &Task) -> Result<Loaded, Error> {
         let settings = self.settings();
         let (mut files, mut roots) = (IndexMap::new(), Vec::new());
+        let mut notices = Vec::new();
         for root in &asked.roots {
             let mut tree = workspace::tree(&settings, root, Some(NOT_SOURCE)).map_err(|error| match error {
                 PathError::NotFound(path) => Error::Refused(format!("Path not found: '{}'.", path.display())),
                 other => other.into(),
             })?;
             tree.wants_hidden |= asked.include_hidden;
-            files.extend(
-                tree.list(task).ok_or(Error::Cancelled)?.files.into_iter().map(|file| (tree.path_of(&file), file)),
-            );
+            tree.takes_hidden_in_work_trees = false;
+            let listing = tree.list(task).ok_or(Error::Cancelled)?;
+            notices.extend(Report::of_walk(&listing).notices());
+            files.extend(listing.files.into_iter().map(|file| (tree.path_of(&file), file)));
             roots.push(
                 workspace::check(&settings, root)?
                     .named
@@ -75,11 +86,12 @@ impl Session {
             let _ =
                 writeln!(text, "- {} | {} | {bytes} bytes", path.replace('\n', "\\n"), language(path).to_lowercase());
         }
-        let notice = (shown < total)
-            .then(|| format!("Only {} of {} files are listed; raise max_files.", grouped(shown), grouped(total)));
+        if shown < total {
+            notices.push(format!("Only {} of {} files are listed; raise max_files.", grouped(shown), grouped(total)));
+        }
         let manifest = Manifest { roots, file_count: shown, truncated: shown < total, ..asked };
         let source = Some(Arc::new(Source::of_manifest(manifest, &settings.root.path)));
         let snapshot = Snapshot::plain(Arc::new(self.store().join([text.as_str()])?), options.base, Origin::Loaded);
-        self.install(options.id, Snapshot { source, ..snapshot }, notice.into_iter().collect())
+        self.install(options.id, Snapshot { source, ..snapshot }, notices)
     }
 }

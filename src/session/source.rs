@@ -9,6 +9,7 @@ use parking_lot::Mutex;
 
 use super::{LoadOptions, Manifest};
 use crate::config::values::Format;
+use crate::ingest::ReaderVersion;
 use crate::task::Task;
 use crate::wording::listed;
 use crate::workspace::walk::Tree;
@@ -25,6 +26,7 @@ pub struct Source {
     /// What the load was given.
     pub encoding: Option<String>,
     pub format: Format,
+    pub version: ReaderVersion,
     /// The text was read from it by this server, and so can be read again.
     pub is_read: bool,
 }
@@ -74,7 +76,15 @@ impl Stamp {
 
 impl Source {
     pub(super) fn read_with(options: &LoadOptions<'_>, path: PathBuf, shown: String, kind: Kind) -> Self {
-        Self { path, shown, kind, encoding: options.encoding.map(str::to_owned), format: options.format, is_read: true }
+        Self {
+            path,
+            shown,
+            kind,
+            encoding: options.encoding.map(str::to_owned),
+            format: options.format,
+            version: ReaderVersion::Current,
+            is_read: true,
+        }
     }
 
     pub fn kind_name(&self) -> &'static str {
@@ -102,6 +112,15 @@ impl Source {
             },
         }
     }
+}
+
+/// The files that `version` takes from a folder.
+pub(super) fn tree_for(version: ReaderVersion, mut tree: Tree) -> Tree {
+    if version == ReaderVersion::First {
+        tree.takes_hidden_in_work_trees = false;
+        tree.takes_credentials = true;
+    }
+    tree
 }
 
 impl Folder {

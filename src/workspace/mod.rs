@@ -3,6 +3,7 @@
 //! A path is resolved, checked against the scope, and then opened *beneath* the folder that allowed
 //! it. So a symlink or a rename that comes after the check cannot lead outside.
 
+mod credentials;
 pub mod walk;
 pub mod watch;
 mod write;
@@ -13,6 +14,7 @@ use std::path::{Component, Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
+pub use credentials::marks_credentials;
 pub use write::{Writing, make_private_folder, reserve_space, write_own};
 
 use crate::config::values::{WorkspaceMode, has_placeholder};
@@ -43,6 +45,8 @@ pub enum PathError {
     Folder(PathBuf),
     #[error("'{0}' is a pipe, socket or device, not a file. Save its content to a file first.")]
     Special(PathBuf),
+    #[error("'{0}' is not read, since its name marks credentials. The user can grant it with --allow-read or --load.")]
+    Credentials(PathBuf),
     #[error("'{0}' is inside .git, where nothing is written. Use git itself, through run_command.")]
     InGit(PathBuf),
     #[error("Cannot write '{0}': {1}. The file is as it was.")]
@@ -74,6 +78,8 @@ pub struct Checked {
     pub scope: PathBuf,
     /// The workspace root, with no symlinks.
     root: PathBuf,
+    /// The files and folders whose credentials the user lets be read.
+    grants: Vec<PathBuf>,
 }
 
 /// An open handle on the folder that allowed a path.
@@ -113,7 +119,7 @@ pub fn check(settings: &Settings, given: &Path) -> Result<Checked, PathError> {
     if !path.starts_with(&scope) {
         return Err(PathError::Escapes { path: given.to_owned(), root: scope });
     }
-    Ok(Checked { path, named, scope, root: resolve(&settings.root.path) })
+    Ok(Checked { path, named, scope, root: resolve(&settings.root.path), grants: settings.commands.allow_read.clone() })
 }
 
 impl Checked {
@@ -126,6 +132,19 @@ impl Checked {
         self.path.is_dir() || walk::split_glob(&self.named).is_some()
     }
 
+    pub fn is_granted(&self) -> bool {
+        self.has_grant_for(&self.path)
+    }
+
+    fn has_grant_for(&self, file: &Path) -> bool {
+        self.grants.iter().any(|granted| file.starts_with(granted))
+    }
+
+    /// By its own name, or by that of the symlink which led to it.
+    pub fn is_withheld(&self) -> bool {
+        (marks_credentials(&self.path) || marks_credentials(&self.named)) && !self.is_granted()
+    }
+
     pub fn open(&self) -> Result<File, PathError> {
         let scope = self.open_scope()?;
         let open = || {
@@ -135,6 +154,7 @@ impl Checked {
             Ok((file.metadata()?, file))
         };
         match open().map_err(|error| PathError::opening(&self.named, error))? {
+            (kind, _) if kind.is_file() && self.is_withheld() => Err(PathError::Credentials(self.named.clone())),
             (kind, file) if kind.is_file() => Ok(file),
             (kind, _) if kind.is_dir() => Err(PathError::Folder(self.named.clone())),
             _ => Err(PathError::Special(self.named.clone())),

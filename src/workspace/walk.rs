@@ -3,15 +3,13 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicUsize, Ordering};
 
 use globset::{GlobBuilder, GlobMatcher};
 use ignore::overrides::{Override, OverrideBuilder};
 use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
-use super::{Checked, PathError, Scope};
+use super::{Checked, PathError, Scope, marks_credentials};
 use crate::config::repository_of;
 use crate::task::Task;
 
@@ -25,6 +23,20 @@ pub struct Tree {
     filter: Override,
     /// A glob names a hidden file or folder.
     pub wants_hidden: bool,
+    /// In a git work tree, hidden files are part of the project unless they are ignored.
+    pub takes_hidden_in_work_trees: bool,
+    /// Otherwise only those that the user has granted are listed.
+    pub takes_credentials: bool,
+}
+
+/// What an entry of the walk is to the listing.
+enum Verdict {
+    File,
+    Folder,
+    Hidden,
+    Credentials,
+    Special,
+    Unwanted,
 }
 
 #[derive(Default)]
@@ -32,7 +44,10 @@ pub struct Listing {
     /// Absolute, and sorted.
     pub files: Vec<PathBuf>,
     pub folders: Vec<PathBuf>,
-    pub hidden: usize,
+    /// The labels of the files and folders that were skipped as hidden, sorted.
+    pub hidden: Vec<String>,
+    /// The same for credentials.
+    pub credentials: Vec<String>,
     /// Symlinks, pipes, sockets and devices.
     pub special: usize,
     /// Folders that could not be listed, and the like.
@@ -68,6 +83,8 @@ impl Tree {
             glob: glob.transpose()?.map(|glob| glob.compile_matcher()),
             filter: overrides.build().map_err(|error| invalid(&error))?,
             wants_hidden,
+            takes_hidden_in_work_trees: true,
+            takes_credentials: start.is_granted(),
             start,
         })
     }
@@ -102,28 +119,30 @@ impl Tree {
     }
 
     fn walk(&self, honours_ignores: bool, task: &Task) -> Option<Listing> {
-        let hidden = Arc::new(AtomicUsize::new(0));
-        let counted = hidden.clone();
-        let wants_hidden = self.wants_hidden;
         let mut walk = WalkBuilder::new(&self.start.path);
         // Inside a repository, rules from above it do not apply.
         walk.standard_filters(honours_ignores).require_git(repository_of(&self.start.path).is_some());
         walk.hidden(false).overrides(self.filter.clone()).max_depth(self.max_depth());
-        walk.filter_entry(move |entry| {
-            let name = entry.file_name().as_encoded_bytes();
-            let is_hidden = name.starts_with(b".") && (!wants_hidden || name == b".git");
-            counted.fetch_add(usize::from(is_hidden), Ordering::Relaxed);
-            !is_hidden
-        });
+        // Without the ignore rules, nothing tells a project's hidden files from its caches.
+        let trusts_work_trees = self.takes_hidden_in_work_trees && honours_ignores;
         let listing = Mutex::new(Listing::default());
         walk.build_parallel().run(|| {
-            Box::new(|entry| {
-                self.note(entry, &mut listing.lock());
-                if task.is_cancelled() { WalkState::Quit } else { WalkState::Continue }
+            Box::new(|entry| match entry {
+                _ if task.is_cancelled() => WalkState::Quit,
+                Ok(entry) => {
+                    let verdict = self.judge(&entry, trusts_work_trees);
+                    self.note(entry, verdict, &mut listing.lock())
+                }
+                Err(error) => {
+                    let problem = error.to_string().replace(&format!("{}/", self.start.root.display()), "");
+                    listing.lock().problems.push(problem);
+                    WalkState::Continue
+                }
             })
         });
         let mut listing = listing.into_inner();
-        listing.hidden = hidden.load(Ordering::Relaxed);
+        listing.hidden.sort_unstable();
+        listing.credentials.sort_unstable();
         listing.files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
         (!task.is_cancelled()).then_some(listing)
     }
@@ -133,25 +152,59 @@ impl Tree {
         (!glob.contains("**")).then(|| glob.split('/').count())
     }
 
-    fn note(&self, entry: Result<DirEntry, ignore::Error>, listing: &mut Listing) {
-        let entry = match entry {
-            Ok(entry) => entry,
-            Err(error) => {
-                return listing
-                    .problems
-                    .push(error.to_string().replace(&format!("{}/", self.start.root.display()), ""));
-            }
-        };
-        listing.seen += usize::from(entry.depth() > 0);
-        let is_wanted =
-            |glob: &GlobMatcher| entry.path().strip_prefix(&self.start.path).is_ok_and(|path| glob.is_match(path));
-        match entry.file_type() {
-            Some(kind) if kind.is_dir() && Some(entry.depth()) == self.max_depth() => {}
-            Some(kind) if kind.is_dir() => listing.folders.push(entry.into_path()),
-            _ if !self.glob.as_ref().is_none_or(is_wanted) => {}
-            Some(kind) if kind.is_file() => listing.files.push(entry.into_path()),
-            _ => listing.special += 1,
+    fn judge(&self, entry: &DirEntry, trusts_work_trees: bool) -> Verdict {
+        let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
+        let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
+        let is_selected =
+            if is_folder { Some(entry.depth()) != self.max_depth() } else { self.matches_glob(entry.path()) };
+        if !is_selected || (entry.depth() > 0 && entry.file_name() == ".git") {
+            Verdict::Unwanted
+        } else if is_file && self.withholds(entry) {
+            Verdict::Credentials
+        } else if self.hides(entry, trusts_work_trees) {
+            Verdict::Hidden
+        } else if is_folder {
+            Verdict::Folder
+        } else if is_file {
+            Verdict::File
+        } else {
+            Verdict::Special
         }
+    }
+
+    fn matches_glob(&self, file: &Path) -> bool {
+        let Some(glob) = &self.glob else { return true };
+        file.strip_prefix(&self.start.path).is_ok_and(|path| glob.is_match(path))
+    }
+
+    fn withholds(&self, file: &DirEntry) -> bool {
+        match file.depth() {
+            _ if self.takes_credentials => false,
+            0 => self.start.is_withheld(),
+            _ => marks_credentials(file.path()) && !self.start.has_grant_for(file.path()),
+        }
+    }
+
+    fn hides(&self, entry: &DirEntry, trusts_work_trees: bool) -> bool {
+        let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+        let is_in_work_tree = || entry.path().parent().and_then(repository_of).is_some();
+        is_hidden && !self.wants_hidden && !(trusts_work_trees && is_in_work_tree())
+    }
+
+    fn note(&self, entry: DirEntry, verdict: Verdict, listing: &mut Listing) -> WalkState {
+        listing.seen += usize::from(entry.depth() > 0);
+        match verdict {
+            Verdict::Folder => {
+                listing.folders.push(entry.into_path());
+                return WalkState::Continue;
+            }
+            Verdict::File => listing.files.push(entry.into_path()),
+            Verdict::Hidden => listing.hidden.push(self.label(entry.path())),
+            Verdict::Credentials => listing.credentials.push(self.label(entry.path())),
+            Verdict::Special => listing.special += 1,
+            Verdict::Unwanted => {}
+        }
+        WalkState::Skip
     }
 }
 
@@ -161,6 +214,6 @@ impl Listing {
     pub fn count_ignored(&self) -> usize {
         let entries: usize =
             self.folders.iter().filter_map(|folder| Some(std::fs::read_dir(folder).ok()?.count())).sum();
-        entries.saturating_sub(self.seen + self.hidden)
+        entries.saturating_sub(self.seen)
     }
 }

@@ -8,6 +8,7 @@ use serde_json::json;
 use super::search::Results;
 use super::{Call, Effect, Param, Reply, Tool, action_params};
 use crate::actions::{Need, files};
+use crate::config::values::Format;
 use crate::session::{Error, FileMatches, Search};
 use crate::text::lines;
 use crate::wording::counted;
@@ -33,8 +34,22 @@ pub fn read_file() -> Tool {
 fn read(call: &Call<'_>) -> Result<Reply, Error> {
     let (args, session) = (&call.args, call.session);
     let (path, base) = (args.text("path"), args.count("line_number_base"));
-    let read =
-        files::read(&session.settings(), Path::new(path), args.maybe_text("encoding"), session.store(), call.task)?;
+    let read_as = |format| {
+        files::read(
+            &session.settings(),
+            Path::new(path),
+            args.maybe_text("encoding"),
+            format,
+            session.store(),
+            call.task,
+        )
+    };
+    let read = read_as(Format::Auto)?;
+    // What may be edited and written back must keep its escape codes.
+    let raw = match args.flag("include_raw") && read.report.has_dropped_escapes {
+        true => &read_as(Format::Text)?.text,
+        false => &read.text,
+    };
     call.notices.borrow_mut().extend(read.notices(base));
     session.note_glance(path);
     let (text, total) = (&read.text, read.text.line_count());
@@ -60,7 +75,8 @@ fn read(call: &Call<'_>) -> Result<Reply, Error> {
             "total_lines": total, "line_number_base": base, "content": content,
         });
         if args.flag("include_raw") {
-            object["content_raw"] = text.as_str()[text.line_span(first..end)].into();
+            object["content_raw"] =
+                raw.as_str()[raw.line_span(first.min(raw.line_count())..end.min(raw.line_count()))].into();
         }
         if let Some(next) = next {
             object["next_start_line"] = next.into();
@@ -97,8 +113,8 @@ pub fn write_file() -> Tool {
 pub fn rg_search() -> Tool {
     Tool {
         name: "rg_search",
-        summary: "Search files for a Python regex, with the exact total. Skips ignored, hidden and binary files.",
-        detail: "It needs no rg program. For many searches of one tree, load_file on the folder is faster.",
+        summary: "Search files for a Python regex, with the exact total. Skips ignored, binary and credential files.",
+        detail: "Outside a git work tree it skips hidden files too. It needs no rg program. For many searches of one tree, load_file on the folder is faster.",
         effect: Effect::Acts(Need::Reading),
         params: action_params([
             Param::text("pattern").required(),

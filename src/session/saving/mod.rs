@@ -8,6 +8,7 @@ mod kept;
 mod offers;
 mod pack;
 mod record;
+mod rereading;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -15,6 +16,7 @@ use std::sync::Arc;
 pub use autosave::Keeping;
 pub use offers::Offered;
 use record::{Record, Restored};
+pub(super) use rereading::Rereading;
 
 use super::{Error, MAX_CONTEXTS, Origin, Session};
 use crate::task::Task;

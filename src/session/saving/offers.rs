@@ -11,6 +11,7 @@ use parking_lot::MutexGuard;
 use super::folder::{self, About, RECORD, VARIABLES, WorkFolder};
 use super::kept::{Inherited, Kept};
 use super::record::{Record, Restored};
+use super::rereading::{EarlierReading, Rereading};
 use crate::session::source::Source;
 use crate::session::{Context, Error, LoadOptions, Origin, Session, Snapshot};
 use crate::task::Task;
@@ -78,9 +79,10 @@ impl Session {
         }
         let read = match offers.by_id.get(id) {
             Some(Offer::Kept(place, about)) => {
-                let (offered, (place, about)) = (place.clone(), keeping.folder.follow(place, about));
+                let offered = place.clone();
+                let (place, mut about) = keeping.folder.follow(place, about);
                 // Reading a large file again must not hold up calls about other contexts.
-                let restored = MutexGuard::unlocked(&mut offers, || self.restore(id, &place, &about, None, task));
+                let restored = MutexGuard::unlocked(&mut offers, || self.restore(id, &place, &mut about, None, task));
                 let advice =
                     |error| format!("The kept context '{id}' cannot be restored: {error} Load the data again.");
                 Some((offered, restored.map_err(|error| Error::Refused(advice(error)))?, (place, about)))
@@ -104,7 +106,11 @@ impl Session {
             if restored.names.is_empty() { String::new() } else { format!(" Variables: {}.", listed(&restored.names)) };
         let notices =
             [vec![format!("Restored '{id}' from earlier work.{variables}")], restored.notices.clone()].concat();
-        let context = self.resume(restored, place)?;
+        let context = self.resume(restored, place.clone()).inspect_err(|_| {
+            if let Some((place, about)) = place {
+                offers.by_id.insert(id.to_owned(), Offer::Kept(place, about));
+            }
+        })?;
         context.tell_next(notices);
         Ok(context)
     }
@@ -152,7 +158,11 @@ impl Session {
             return;
         }
         match self.read_pack(&path, task) {
-            Ok((sessions, _)) => {
+            Ok((sessions, skipped)) => {
+                if !skipped.is_empty() {
+                    let skipped: Vec<String> = skipped.iter().map(|(id, why)| format!("{id} ({why})")).collect();
+                    offers.old_pack_fault = Some(format!("Not offered from {OLD_PACK}: {}.", listed(&skipped)));
+                }
                 let is_new = |session: &Restored| {
                     self.context(&session.id).is_err() && crate::session::check_id(&session.id).is_ok()
                 };
@@ -199,8 +209,8 @@ impl Session {
     }
 
     /// Restores the latest work that was done on this data under this id, if there is any. Gives what to tell.
-    pub(in crate::session) fn adopt_offer(&self, id: &str, snapshot: &Snapshot) -> Option<Vec<String>> {
-        let keeping = self.keeping().filter(|_| self.context(id).is_err())?;
+    pub(in crate::session) fn adopt_offer(&self, id: &str, snapshot: &Snapshot) -> Vec<String> {
+        let Some(keeping) = self.keeping().filter(|_| self.context(id).is_err()) else { return Vec::new() };
         let mut offers = keeping.offers.lock();
         let is_same = |about: &About| match &about.path {
             Some(path) => snapshot.source.as_ref().is_some_and(|source| source.path == *path),
@@ -209,18 +219,27 @@ impl Session {
                     && about.hash == folder::hash(&snapshot.text)
             }
         };
-        let (offered_as, (place, about)) = offers.by_id.iter().find_map(|(offered_as, offer)| match offer {
+        let found = offers.by_id.iter().find_map(|(offered_as, offer)| match offer {
             Offer::Kept(place, about) if stem(offered_as) == stem(id) && is_same(about) => {
                 Some((offered_as.clone(), keeping.folder.follow(place, about)))
             }
             _ => None,
-        })?;
-        let restored = self.restore(id, &place, &about, Some(snapshot), &Task::default()).ok()?;
-        let notices = if about.has_work { restored.notices.clone() } else { Vec::new() };
+        });
+        let Some((offered_as, (place, mut about))) = found else { return Vec::new() };
+        let restored = self.restore(id, &place, &mut about, Some(snapshot), &Task::default());
         offers.by_id.shift_remove(&offered_as);
         drop(offers);
         self.move_offer_aside(id);
-        self.resume(restored, Some((place, about))).ok().map(|_| notices)
+        let adopted = restored.and_then(|restored| {
+            let notices = if about.has_work { restored.notices.clone() } else { Vec::new() };
+            self.resume(restored, Some((place.clone(), about.clone()))).map(|_| notices)
+        });
+        adopted.unwrap_or_else(|error| {
+            let mut offers = keeping.offers.lock();
+            let kept_as = offers.free_id(&offered_as, &|other| other == id || self.context(other).is_ok());
+            offers.by_id.insert(kept_as.clone(), Offer::Kept(place, about));
+            vec![format!("The earlier work on this data could not be restored: {error} It is kept as '{kept_as}'.")]
+        })
     }
 
     fn resume(&self, restored: Restored, kept: Option<(PathBuf, About)>) -> Result<Arc<Context>, Error> {
@@ -234,7 +253,14 @@ impl Session {
         let is_copy = keeping.folder.is_anothers(&old);
         let place = keeping.folder.new_place((!is_copy).then_some(&old));
         let place = place.and_then(|new| if is_copy { Ok(new) } else { fs::rename(&old, &new).map(|()| new) });
-        waiting.extend(place.map(|place| Kept::new(&context, place, Some(Inherited::new(&context, about, is_copy)))));
+        match place {
+            Ok(place) => waiting.push(Kept::new(&context, place, Some(Inherited::new(&context, about, is_copy)))),
+            // The next save starts a folder of its own.
+            Err(error) => context.tell_next(vec![format!(
+                "The saved work in '{}' could not be taken over: {error}. It stays there, and new work is saved apart.",
+                old.display()
+            )]),
+        }
         Ok(context)
     }
 
@@ -242,7 +268,7 @@ impl Session {
         &self,
         id: &str,
         place: &Path,
-        about: &About,
+        about: &mut About,
         loaded: Option<&Snapshot>,
         task: &Task,
     ) -> Result<Restored, Error> {
@@ -263,10 +289,17 @@ impl Session {
                 (Snapshot { source: self.rebind(&record.workspace_binding, task).0, ..snapshot }, Vec::new())
             }
         };
-        let source = snapshot.source.as_ref().filter(|source| about.path.is_some() && !source.is_lost());
+        let source = snapshot.source.clone().filter(|source| about.path.is_some() && !source.is_lost());
+        let mut earlier_reading = None;
         if let Some(source) = source.filter(|_| folder::hash(&snapshot.text) != about.hash) {
-            notices
-                .push(format!("'{}' has changed since then. Variables may describe its earlier text.", source.shown));
+            earlier_reading = self.read_as_saved(&source.path, &record, &about.hash, task)?;
+            let path = &source.shown;
+            if earlier_reading.as_ref().is_some_and(|earlier| earlier.is_same_data) {
+                about.hash = folder::hash(&snapshot.text);
+                notices.push(format!("This release reads '{path}' differently, so offsets in variables may be off."));
+            } else {
+                notices.push(format!("'{path}' has changed since then. Variables may describe its earlier text."));
+            }
         }
         if let Some(hash) = &about.changed {
             snapshot = snapshot.rebound(&Arc::new(stored(hash)?));
@@ -283,6 +316,10 @@ impl Session {
             read => read.map_err(|error| damaged(&error))?,
         };
         let mut restored = record.restore(id, snapshot, Arc::new(variables)).map_err(|why| damaged(&why))?;
+        if let Some(EarlierReading { snapshot, is_same_data }) = earlier_reading {
+            let rereading = Rereading { before: &snapshot, now: restored.snapshot.as_loaded(), is_same_data };
+            rereading.move_evidence(&mut restored.evidence)?;
+        }
         restored.notices.extend(notices);
         Ok(restored)
     }

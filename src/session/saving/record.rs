@@ -75,7 +75,7 @@ pub struct Restored {
     pub notices: Vec<String>,
     pub names: Vec<String>,
     variables: Exported,
-    evidence: Evidence,
+    pub evidence: Evidence,
     notes: Notes,
     calls: usize,
     is_from_put: bool,
