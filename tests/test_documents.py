@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import random
+import re
 import shutil
 import zipfile
 from pathlib import Path
@@ -189,3 +190,26 @@ def test_charts_and_comments_that_are_not_read_are_named(server, workspace):
         book.writestr("xl/comments1.xml", "<comments/>")
         book.writestr("xl/charts/chart1.xml", "<chart/>")
     assert "Its charts and comments are not read." in server.call("load_file", path="orders.xlsx")
+
+
+def test_extensions_and_second_renderings_are_not_content(server, workspace):
+    sections = (
+        '<p:extLst><p:ext uri="x"><s:sectionLst xmlns:s="urn:sections"><s:section name="All"><s:sldIdLst>'
+        '<s:sldId id="256"/></s:sldIdLst></s:section></s:sectionLst></p:ext></p:extLst></p:presentation>'
+    )
+    alternatives = (
+        '<mc:AlternateContent xmlns:mc="http://schemas.openxmlformats.org/markup-compatibility/2006">'
+        '<mc:Choice Requires="a"/><mc:Choice Requires="a">{0}</mc:Choice><mc:Choice Requires="p">{0}</mc:Choice>'
+        "<mc:Fallback>{0}</mc:Fallback></mc:AlternateContent>"
+    )
+    with zipfile.ZipFile(SAMPLES / "slides.pptx") as deck, zipfile.ZipFile(workspace / "new.pptx", "w") as changed:
+        for name in deck.namelist():
+            part = deck.read(name)
+            if name == "ppt/presentation.xml":
+                xml = part.decode().replace("<p:sldId ", '<p:sldId xmlns:x="urn:x" x:id="other" ')
+                part = xml.replace("</p:presentation>", sections)
+            elif re.fullmatch(r"ppt/\w*[sS]lides/\w+\.xml", name):
+                part = re.sub("(?s)<p:sp>.*?</p:sp>", lambda shape: alternatives.format(shape[0]), part.decode())
+            changed.writestr(name, part)
+    assert "2 slides" in server.call("load_file", path="new.pptx")
+    assert text_of(server, "new.pptx") == TEXTS["slides.pptx"]

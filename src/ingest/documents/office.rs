@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use roxmltree::Node;
 
 use super::numbering::Numbering;
-use super::package::{Link, Package, Xml, parse};
+use super::package::{Link, Package, Xml, parse, rendering};
 use super::{Draft, damaged, is_a_power};
 use crate::text::PageKind;
 
-/// Deleted text, second renderings of the same thing, and properties such as tab stops.
-const SKIPPED: [&str; 7] = ["del", "moveFrom", "Fallback", "pPr", "rPr", "rt", "extLst"];
+/// Deleted text, ruby readings, and properties such as tab stops.
+const SKIPPED: [&str; 5] = ["del", "moveFrom", "pPr", "rPr", "rt"];
 
 const MATH: [(&str, &str); 7] =
     [("num", "("), ("den", "/("), ("sup", "^("), ("sub", "_("), ("d", "("), ("rad", "√("), ("deg", "root(")];
@@ -56,13 +56,13 @@ pub fn slides(package: &mut Package, draft: &mut Draft) -> Result<(), String> {
     let (main, mut flow) = (package.main_part()?, Flow::default());
     let (links, listing) = (package.links(&main)?, package.part(&main)?);
     let mut all_links = Vec::new();
-    for slide in parse(&listing)?.descendants().filter(|node| node.name() == "sldId") {
-        let id = slide.attributes().find(|each| each.name() == "id" && each.namespace().is_some()).map(|id| id.value());
+    for slide in parse(&listing)?.root().content().filter(|node| node.name() == "sldId") {
+        let id = relationship(slide);
         let slide =
             links.iter().find(|link| Some(link.id.as_str()) == id).ok_or_else(|| damaged("a slide is missing"))?;
         let xml = package.part(&slide.part)?;
         let tree = parse(&xml)?;
-        let shapes = tree.root_element().at(&["cSld", "spTree"]).into_iter().flat_map(|shapes| shapes.children());
+        let shapes = tree.root_element().at(&["cSld", "spTree"]).into_iter().flat_map(shapes_in);
         let (titles, mut others): (Vec<_>, Vec<_>) =
             shapes.partition(|&shape| matches!(placeholder(shape), Some("title" | "ctrTitle")));
         for title in titles {
@@ -79,7 +79,7 @@ pub fn slides(package: &mut Package, draft: &mut Draft) -> Result<(), String> {
             .try_for_each(|link| flow.part(package, &link.part, draft))?;
         for notes in own_links.iter().filter(|link| link.kind == "notesSlide") {
             let xml = package.part(&notes.part)?;
-            for body in parse(&xml)?.descendants().filter(|&shape| placeholder(shape) == Some("body")) {
+            for body in parse(&xml)?.root().content().filter(|&shape| placeholder(shape) == Some("body")) {
                 Some(flow.flat(body))
                     .filter(|text| !text.is_empty())
                     .into_iter()
@@ -91,6 +91,21 @@ pub fn slides(package: &mut Package, draft: &mut Draft) -> Result<(), String> {
     }
     note_unread(&all_links, draft);
     Ok(())
+}
+
+/// The id of the link that an element refers to, as against its own `id`.
+fn relationship<'a>(node: Node<'a, '_>) -> Option<&'a str> {
+    let is_link = |namespace: &str| namespace.ends_with("/relationships");
+    node.attributes().find(|each| each.name() == "id" && each.namespace().is_some_and(is_link)).map(|id| id.value())
+}
+
+/// A shape that needs a newer PowerPoint, such as one with an equation, stands in an `AlternateContent`.
+fn shapes_in<'a, 'x>(parent: Node<'a, 'x>) -> Vec<Node<'a, 'x>> {
+    let unwrapped = |child: Node<'a, 'x>| match child.name() {
+        "AlternateContent" => rendering(child).map(shapes_in).unwrap_or_default(),
+        _ => vec![child],
+    };
+    parent.children().flat_map(unwrapped).collect()
 }
 
 fn is_on(switch: Node<'_, '_>) -> bool {
@@ -115,7 +130,7 @@ fn symbol(node: Node<'_, '_>) -> char {
 
 /// From the top left. A shape that inherits its place from the layout has none, and so comes first.
 fn position(shape: Node<'_, '_>) -> Option<(i64, i64)> {
-    let offset = shape.descendants().find(|node| node.name() == "off")?;
+    let offset = shape.content().find(|node| node.name() == "off")?;
     Some((offset.get("y")?.parse().ok()?, offset.get("x")?.parse().ok()?))
 }
 
@@ -150,7 +165,7 @@ impl Flow {
 
     fn blocks(&mut self, node: Node<'_, '_>, draft: &mut Draft) {
         match node.name() {
-            name if SKIPPED.contains(&name) => {}
+            name if SKIPPED.contains(&name) || node.is_extra() => {}
             "footnote" | "endnote" if node.get("type").is_some_and(|kind| kind != "normal") => {}
             kind @ ("footnote" | "endnote" | "comment") => {
                 let text = self.flat(node);
@@ -165,7 +180,7 @@ impl Flow {
                 let is_own = |cell: &Node<'_, '_>| {
                     cell.name() == "tc" && cell.ancestors().find(|row| row.name() == "tr") == Some(node)
                 };
-                for cell in node.descendants().filter(is_own) {
+                for cell in node.content().filter(is_own) {
                     row += &(self.flat(cell) + &"\t".repeat(count(cell, &["tcPr", "gridSpan"]).max(1)));
                 }
                 draft.line(row.strip_suffix('\t').unwrap_or(&row));
@@ -200,7 +215,7 @@ impl Flow {
     /// A text box follows the paragraph that it is anchored in.
     fn inline<'a, 'x>(&mut self, node: Node<'a, 'x>, text: &mut String, boxes: &mut Vec<Node<'a, 'x>>) {
         match node.name() {
-            name if SKIPPED.contains(&name) => {}
+            name if SKIPPED.contains(&name) || node.is_extra() => {}
             // Nobody types a soft hyphen or a no-break space into a search.
             "t" => *text += &node.text().unwrap_or_default().replace(['\r', '\u{ad}'], "").replace('\u{a0}', " "),
             "r" => {

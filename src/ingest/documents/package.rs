@@ -84,6 +84,10 @@ pub trait Xml<'a, 'x>: Sized {
     fn get(&self, attribute: &str) -> Option<&'a str>;
     /// The descendant at the end of these steps.
     fn at(&self, path: &[&str]) -> Option<Self>;
+    /// Whether it is an extension list, or a rendering other than the one that is read.
+    fn is_extra(&self) -> bool;
+    /// The descendants that are in no such element.
+    fn content(&self) -> impl Iterator<Item = Self>;
 
     fn value(&self, path: &[&str]) -> Option<&'a str> {
         self.at(path)?.get("val")
@@ -96,10 +100,36 @@ impl<'a, 'x> Xml<'a, 'x> for Node<'a, 'x> {
     }
 
     fn get(&self, attribute: &str) -> Option<&'a str> {
-        self.attributes().find(|each| each.name() == attribute).map(|each| each.value())
+        // An extension may add an attribute of the same name.
+        let named = self.attributes().filter(|each| each.name() == attribute);
+        let is_foreign = |namespace: Option<&str>| namespace.is_some() && namespace != self.tag_name().namespace();
+        named.min_by_key(|each| is_foreign(each.namespace())).map(|each| each.value())
     }
 
     fn at(&self, path: &[&str]) -> Option<Self> {
         path.iter().try_fold(*self, |node, step| node.children().find(|child| child.name() == *step))
     }
+
+    fn is_extra(&self) -> bool {
+        match self.name() {
+            "extLst" => true,
+            "Choice" | "Fallback" => self.parent().and_then(rendering) != Some(*self),
+            _ => false,
+        }
+    }
+
+    fn content(&self) -> impl Iterator<Item = Self> {
+        let mut pending = vec![*self];
+        std::iter::from_fn(move || {
+            let node = pending.pop()?;
+            pending.extend(node.children().rev().filter(|child| !child.is_extra()));
+            Some(node)
+        })
+    }
+}
+
+/// The branch of an `AlternateContent` that is read: the first that has text, or else the first.
+pub fn rendering<'a, 'x>(alternatives: Node<'a, 'x>) -> Option<Node<'a, 'x>> {
+    let has_text = |branch: &Node<'_, '_>| branch.descendants().any(|node| node.name() == "t");
+    alternatives.children().find(has_text).or_else(|| alternatives.first_element_child())
 }
