@@ -1,14 +1,19 @@
 """Compressed files, and archives as folders."""
 
+import ast
 import bz2
+import functools
 import gzip
 import io
 import lzma
 import os
+import re
 import resource
+import struct
 import subprocess
 import tarfile
 import zipfile
+import zlib
 
 import pytest
 
@@ -29,8 +34,8 @@ def tar(*members):
     return out.getvalue()
 
 
-def zipped(*members):
-    with zipfile.ZipFile(out := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as archive:
+def zipped(*members, method=zipfile.ZIP_DEFLATED):
+    with zipfile.ZipFile(out := io.BytesIO(), "w", method) as archive:
         for name, data in members:
             archive.writestr(name, data)
     return out.getvalue()
@@ -43,13 +48,66 @@ def test_every_member_of_a_compressed_file_is_read(server, workspace, compress):
         compress(text[:9]) + compress(text[9:]) + bytes(512 * (compress is gzip.compress))
     )
     server.call("load_file", path="a.log.1")
-    (workspace / "cut").write_bytes(compress(b"some other words\n" * 9)[:-6])
+    (workspace / "cut").write_bytes(compress(b"some other words\n" * 9)[:8])
     assert "truncated or damaged" in server.fail("load_file", path="cut")
     assert server.call("get_variable", name="ctx") == "one\ntwo é\n"
 
 
+@pytest.mark.parametrize("compress", [gzip.compress, bz2.compress, lzma.compress, zstd])
+def test_padding_is_skipped_and_junk_is_named(server, workspace, compress):
+    for ending, notice in [(b"\n", None), (bytes(3), None), (b"\r\n", None), (b"\nsigned by me", "12 bytes")]:
+        (workspace / "a").write_bytes(compress(b"one\n") + b"\n" + compress(b"two\n") + ending)
+        reply = server.call("load_file", path="a")
+        assert server.call("get_variable", name="ctx") == "one\ntwo\n"
+        assert f"Not read: {notice} of other data" in reply if notice else "Not read" not in reply
+
+
+@pytest.mark.parametrize("compress", [gzip.compress, functools.partial(bz2.compress, compresslevel=1), lzma.compress])
+def test_a_truncated_stream_gives_what_it_has(server, workspace, compress):
+    text = "".join(f"{n} {n * n * n % 1_000_003}\n" for n in range(60_000))
+    whole = compress(text.encode())
+    (workspace / "logs").mkdir()
+    (workspace / "logs/a.gz").write_bytes(whole[: len(whole) * 3 // 4])
+    assert "is truncated: this is only its first" in server.call("load_file", path="logs/a.gz")
+    length, end = ast.literal_eval(server.run("len(ctx), ctx[-50:]"))
+    assert len(text) / 3 < length < len(text)
+    assert text[:length].endswith(end)
+    assert re.search(r"a\.gz: The \w+ file is truncated", server.call("load_file", path="logs"))
+
+
+def test_a_cut_zstd_frame_is_said_and_a_wrong_checksum_is_refused(server, workspace):
+    (workspace / "a").write_bytes(zstd(b"one\n") + zstd(b"two\nthree\n")[:-3])
+    assert "zstd file is truncated: this" in server.call("load_file", path="a")
+    (workspace / "a").write_bytes(gzip.compress(b"one\n")[:-8] + bytes(8))
+    assert "damaged" in server.fail("load_file", path="a")
+
+
+@pytest.mark.parametrize("method", [zipfile.ZIP_STORED, zipfile.ZIP_BZIP2, zipfile.ZIP_LZMA, "xz"])
+def test_a_zip_may_use_any_method(server, workspace, method):
+    if method == "xz":
+        data = bytearray(zipped(("a.txt", lzma.compress(b"hello")), method=zipfile.ZIP_STORED))
+        for field in (8, data.index(b"PK\1\2") + 10):
+            struct.pack_into("<H", data, field, 95)
+            struct.pack_into("<I", data, field + 6, zlib.crc32(b"hello"))
+            struct.pack_into("<I", data, field + 14, 5)
+    else:
+        data = zipped(("a.txt", "hello"), method=method)
+    (workspace / "a.zip").write_bytes(data)
+    server.call("load_file", path="a.zip")
+    assert server.call("get_variable", name="ctx") == "hello\n"
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate name")
+@pytest.mark.parametrize("pack", [zipped, tar])
+def test_members_that_share_a_name_are_all_kept(server, workspace, pack):
+    (workspace / "all").write_bytes(pack(("a", b"first\n"), ("a (3)", b"other\n"), ("a", b"second\n")))
+    server.call("load_file", path="all")
+    texts = ast.literal_eval(server.run("{name: file_text(name) for name in files()}"))
+    assert texts == {"a": "first\n", "a (3)": "other\n", "a (4)": "second\n"}
+
+
 def test_an_archive_is_a_folder(server, workspace):
-    inner = zipped(("win\\b.csv", "id,n\n1,2\n3,4\n"), ("__MACOSX/._b", "x"), ("bad.gz", gzip.compress(b"words")[:-3]))
+    inner = zipped(("win\\b.csv", "id,n\n1,2\n3,4\n"), ("__MACOSX/._b", "x"), ("bad.gz", gzip.compress(b"words")[:10]))
     members = [("./logs/a.log.gz", gzip.compress(b"ERROR\n")), ("../../up", b"out"), ("in.zip", inner)]
     members += [("link", None), ("core", b"\0\1"), ("up", b"again"), ("empty", b"")]
     (workspace / "bundle.tgz").write_bytes(gzip.compress(tar(*members) + tar(("joined", b"on"))))

@@ -6,8 +6,9 @@ use std::fs::File;
 use std::io::{self, BufReader, Read};
 use std::sync::atomic::Ordering;
 
-use zip::ZipArchive;
 use zip::result::ZipError;
+use zip::unstable::read::ZipIterable;
+use zip::{ZipArchive, ZipReadOptions};
 
 use super::kind::Document;
 use super::loader::{Loader, Source, Stream};
@@ -99,11 +100,18 @@ impl Loader<'_> {
         {
             return self.extract(document, Source::File(file));
         }
-        self.count_members(archive.len())?;
+        // A `ZipArchive` has only the last of the members that share a name.
+        let mut reader = archive.into_inner();
+        let mut directory = ZipIterable::try_new(&mut reader, Default::default()).map_err(damaged)?;
+        self.count_members(directory.len())?;
+        let entries: Vec<_> = directory.files().and_then(Iterator::collect).map_err(damaged)?;
         let mut members = self.members(depth);
-        for index in 0..archive.len() {
-            let name = archive.name_for_index(index).and_then(Result::ok).unwrap_or_default().replace('\\', "/");
-            match archive.by_index(index) {
+        for entry in entries {
+            let name = entry.name().unwrap_or_default().replace('\\', "/");
+            if entry.size() > self.options.max_bytes {
+                return Err(IngestError::TooLarge(self.options.max_bytes));
+            }
+            match entry.with_reader(&mut reader, ZipReadOptions::new()) {
                 Ok(entry) if entry.is_dir() => {}
                 Ok(entry) if entry.is_symlink() => members.report.special += 1,
                 Ok(entry) => {
@@ -153,9 +161,7 @@ impl Members<'_> {
         }
         let name = parts.join("/").replace(char::is_control, "\u{fffd}");
         let ingested = self.loader.member(&name, stream, size, self.depth);
-        // An archive can hold two versions of a file.
-        let is_taken = !self.names.insert(name.clone());
-        let label = if is_taken { format!("{name} ({})", self.builder.files() + 1) } else { name };
+        let label = unique_name(&mut self.names, &name, self.builder.files() + 1);
         if let Some((text, format)) = self.report.admit(&label, ingested)? {
             self.loader.push(&mut self.builder, &label, &text, format)?;
         }
@@ -168,6 +174,17 @@ impl Members<'_> {
         }
         Ok(Ingested { format: Format::Mixed, report: self.report, ..Ingested::of(self.builder.finish()?) })
     }
+}
+
+/// An archive can hold two versions of a file. The later one gets a number: its `position`, if that is free.
+pub fn unique_name(taken: &mut HashSet<String>, name: &str, position: usize) -> String {
+    let mut unique = name.to_owned();
+    let mut number = position;
+    while !taken.insert(unique.clone()) {
+        unique = format!("{name} ({number})");
+        number += 1;
+    }
+    unique
 }
 
 /// A tar that is cut between two members lacks only the zeros at its end.

@@ -1,14 +1,13 @@
 //! From a file of any kind to a `Text`: unpacked layer by layer, then extracted or decoded.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Read};
+use std::io::{self, Read};
 use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
 
-use flate2::bufread::GzDecoder;
-
-use super::kind::{self, Codec, Document, Kind};
+use super::compressed::Decompressor;
+use super::kind::{self, Document, Kind};
 use super::{Escapes, IngestError, Ingested, Options, ReaderVersion, markup};
 use crate::config::values::Format;
 use crate::task::Task;
@@ -17,7 +16,6 @@ use crate::workspace::marks_credentials;
 
 /// Archives and compression, one inside another.
 pub const MAX_LAYERS: usize = 8;
-const XZ_MEMORY_KB: u32 = 300 << 10;
 
 /// Runs a document's parser somewhere that it can do no harm.
 pub trait Extractor: Sync {
@@ -117,8 +115,11 @@ impl<'a> Loader<'a> {
         match kind {
             Kind::Compressed(_) | Kind::Tar | Kind::Zip if depth == MAX_LAYERS => Err(IngestError::TooDeep),
             Kind::Compressed(codec) => {
-                let mut unpacked = self.counted(decompressed(codec, stream)?, codec.name());
-                self.layer(&kind::unpacked_name(name), &mut unpacked, depth + 1, is_member)
+                let mut decompressor = Decompressor::new(codec, stream)?;
+                let mut unpacked = self.counted(&mut decompressor, codec.name());
+                let mut ingested = self.layer(&kind::unpacked_name(name), &mut unpacked, depth + 1, is_member)?;
+                ingested.report.notes.extend(decompressor.notice());
+                Ok(ingested)
             }
             Kind::Tar => self.tar(stream, depth + 1),
             Kind::Zip => self.zip(self.spool(stream)?, depth + 1),
@@ -189,37 +190,6 @@ impl<'a> Loader<'a> {
     /// Counts what comes out of a decompressor against the limit, and names it if it fails.
     pub(super) fn counted<R: Read>(&self, unpacked: R, format: &'static str) -> Counted<'_, R> {
         Counted { unpacked, format, loader: self }
-    }
-}
-
-fn decompressed<'a>(codec: Codec, stream: Stream<'a>) -> io::Result<Box<dyn Read + 'a>> {
-    let stream = BufReader::with_capacity(128 << 10, stream);
-    Ok(match codec {
-        Codec::Gzip => Box::new(Gzip(Some(GzDecoder::new(stream)))),
-        Codec::Bzip2 => Box::new(bzip2::bufread::MultiBzDecoder::new(stream)),
-        Codec::Xz => Box::new(lzma_rust2::XzReader::new_mem_limit(stream, true, XZ_MEMORY_KB)),
-        Codec::Zstd => Box::new(zstd::Decoder::with_buffer(stream)?),
-    })
-}
-
-/// Like `MultiGzDecoder`, but it takes the zeros that tapes and some tools pad a file with.
-struct Gzip<R>(Option<GzDecoder<R>>);
-
-impl<R: BufRead> Read for Gzip<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        while let Some(member) = &mut self.0 {
-            let read = member.read(buffer)?;
-            if read > 0 || buffer.is_empty() {
-                return Ok(read);
-            }
-            let rest = member.get_mut();
-            while let zeros @ 1.. = rest.fill_buf()?.iter().take_while(|&&byte| byte == 0).count() {
-                rest.consume(zeros);
-            }
-            let has_more = !rest.fill_buf()?.is_empty();
-            self.0 = self.0.take().filter(|_| has_more).map(|member| GzDecoder::new(member.into_inner()));
-        }
-        Ok(0)
     }
 }
 

@@ -1,6 +1,7 @@
 //! From the bytes of a file or a stream to a `Text`.
 
 mod archive;
+mod compressed;
 mod decode;
 pub mod documents;
 pub mod escapes;
@@ -16,6 +17,7 @@ use std::io::{self, Read};
 use std::sync::mpsc::sync_channel;
 use std::thread;
 
+pub use archive::unique_name;
 use decode::Decoder;
 use encoding_rs::Encoding;
 pub use kind::Document;
