@@ -2,7 +2,7 @@
 //!
 //! A module uses only those listed after it: `bindings`, `cli`, `setup`, `mcp`, `session`, `rlm`,
 //! `sandbox`, `llm`, `remote`, `actions`, `ingest`, `text`, `workspace`, `process`, `confine`, `config`,
-//! `net`, `task`, `wording`.
+//! `json`, `net`, `task`, `wording`.
 //! `docs/architecture.md` is the tour.
 
 // The bindings are the only entry point. The Python tests cover them, through the wheel.
@@ -15,6 +15,7 @@ mod cli;
 mod config;
 mod confine;
 mod ingest;
+mod json;
 mod llm;
 mod mcp;
 mod net;

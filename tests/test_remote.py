@@ -1,9 +1,13 @@
 """Other MCP servers. tests/slow has the official ones."""
 
+import base64
+import gzip
+import http.server
 import json
 import os
 import shutil
 import sys
+import threading
 from pathlib import Path
 
 import pytest
@@ -96,3 +100,89 @@ def test_a_server_over_http(working):
         offline = working("--tools", "remote", "--deny-network")
         assert "--deny-network" in offline.fail("add_remote_server", server_id="r", url=url)
     assert "Remote call failed" in use(server.fail, "list_contexts")
+
+
+def give(call, *blocks, into="db", **fields):
+    arguments = {"result": json.dumps({"content": blocks, **fields})}
+    return call("call_remote_tool", server_id="r", tool="give", arguments=arguments, load_context_id=into)
+
+
+def blob(uri, data, **fields):
+    return {"type": "resource", "resource": {"uri": uri, "blob": base64.b64encode(data).decode(), **fields}}
+
+
+CAPTION = {"type": "text", "text": "Here it is"}
+IMAGE = {"type": "image", "data": "AAAA", "mimeType": "image/png"}
+LINK = {"type": "resource_link", "uri": "db://exports/7", "name": "export"}
+
+
+def test_a_blob_is_loaded_as_its_file_would_be(remote):
+    server = remote()
+    table = blob("db://exports/orders.csv.gz?v=1", gzip.compress(b"id,n\r\n1,2\r\n"))
+    give(server.call, table, structuredContent={"result": table})
+    assert server.call("get_variable", name="ctx", context_id="db") == "id,n\n1,2\n"
+    report = blob("db://report", (Path(__file__).parent / "samples/report.docx").read_bytes())
+    reply = give(server.call, CAPTION, table, report, table, IMAGE, LINK)
+    assert "Left out: 1 block" in reply
+    assert "not read: db://exports/7" in reply
+    assert server.run("files()", context_id="db") == "['orders.csv.gz', 'report', 'orders.csv.gz (3)', 'result.txt']"
+    assert "Return pallets" in server.run("file_text('report')", context_id="db")
+    assert "Attached: orders.csv.gz" in give(server.call, table, into=None)
+
+
+def test_a_result_without_text_keeps_the_context(remote):
+    server = remote()
+    server.load("kept", "db")
+    for blocks, cause in [
+        ([], "empty"),
+        ([blob("db://a", b"")], "empty"),
+        ([IMAGE], "only images or audio"),
+        ([{"type": "audio", "data": "AAAA", "mimeType": "audio/wav"}], "only images or audio"),
+        ([LINK], "only links to its data: db://exports/7"),
+        ([CAPTION, blob("db://a.bin", b"\0\1")], "binary"),
+        ([{"type": "resource", "resource": {"uri": "db://a", "blob": "?!"}}], "base64"),
+    ]:
+        assert cause in give(server.fail, *blocks)
+    assert "only links" in give(server.fail, LINK, structuredContent={"result": [LINK]})
+    assert server.call("get_variable", name="ctx", context_id="db") == "kept"
+
+
+def test_the_part_of_a_result_that_is_not_taken_is_named(remote):
+    server = remote()
+    assert "The text was: Here it is" in give(server.call, CAPTION, structuredContent={"rows": list(range(50))})
+    assert "Left out: a structured part" in give(server.call, CAPTION, structuredContent={"rows": 7})
+    assert give(server.call, CAPTION, into=None, structuredContent={"result": "Here it is"}) == "Here it is"
+
+
+AWKWARD = {"text": "cut \ud83d, whole \U0001f600, plain \\ud83d", "id": 2**70, "small": 2**64 - 1}
+REPAIRED = {"text": "cut \ufffd, whole \U0001f600, plain \\ud83d", "id": str(2**70), "small": 2**64 - 1}
+
+
+def test_half_an_emoji_and_a_long_integer_arrive(remote):
+    server = remote(variables={"ALEPH_REMOTE_TOOL_TIMEOUT": "10"})
+    assert json.loads(give(server.call, into=None, structuredContent=AWKWARD)) == REPAIRED
+
+
+class EventStream(http.server.BaseHTTPRequestHandler):
+    def do_POST(self):
+        request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        self.send_response(200 if "id" in request else 202)
+        self.send_header("Content-Type", "text/event-stream")
+        self.end_headers()
+        result = {"content": [], "structuredContent": AWKWARD}
+        if request["method"] == "initialize":
+            result = {"protocolVersion": "2025-06-18", "capabilities": {}, "serverInfo": {"name": "a", "version": "1"}}
+        if "id" in request:
+            reply = json.dumps({"jsonrpc": "2.0", "id": request["id"], "result": result})
+            self.wfile.write(f"data: {reply}\n\n".encode())
+
+
+def test_they_arrive_in_an_event_stream_too(working):
+    server = working("--tools", "remote", ALEPH_REMOTE_TOOL_TIMEOUT="10")
+    with http.server.ThreadingHTTPServer(("127.0.0.1", 0), EventStream) as peer:
+        threading.Thread(target=peer.serve_forever, daemon=True).start()
+        try:
+            server.call("add_remote_server", server_id="r", url=f"http://127.0.0.1:{peer.server_port}/mcp")
+            assert json.loads(use(server.call, "any")) == REPAIRED
+        finally:
+            peer.shutdown()

@@ -1,5 +1,6 @@
 //! Streamable HTTP. A bearer token decides which server a request reaches, if any.
 
+use std::borrow::Cow;
 use std::collections::HashMap;
 use std::convert::Infallible;
 use std::io;
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use http_body_util::combinators::BoxBody;
-use http_body_util::{BodyExt, Full};
+use http_body_util::{BodyExt, Full, Limited};
 use hyper::body::{Bytes, Incoming};
 use hyper::header::{AUTHORIZATION, HeaderValue, WWW_AUTHENTICATE};
 use hyper::{Request, Response, StatusCode};
@@ -19,10 +20,11 @@ use ring::rand::{SystemRandom, generate};
 use rmcp::transport::streamable_http_server::session::local::LocalSessionManager;
 use rmcp::transport::{StreamableHttpServerConfig, StreamableHttpService};
 
-use super::{Audience, Server};
+use super::{Audience, Server, long_integers};
 use crate::config::{Address, HttpSettings};
 use crate::net;
 use crate::session::Session;
+use crate::wording::size;
 
 const MAX_BODY_BYTES: usize = 256 << 20;
 /// Not every client starts a new session when its old one has gone.
@@ -150,7 +152,19 @@ async fn answer(
         return Ok(refusal(StatusCode::NOT_FOUND, format!("MCP is at {path}.\n")));
     }
     admitted.on_first_request.lock().take().into_iter().for_each(|tell| tell());
-    Ok(admitted.service.handle(request).await)
+    let (head, body) = request.into_parts();
+    let mut body = match Limited::new(body, MAX_BODY_BYTES).collect().await {
+        Ok(body) => body.to_bytes(),
+        Err(error) => {
+            let message =
+                format!("The request cannot be read: {error}. The limit is {}.\n", size(MAX_BODY_BYTES as u64));
+            return Ok(refusal(StatusCode::PAYLOAD_TOO_LARGE, message));
+        }
+    };
+    if let Cow::Owned(preserved) = long_integers::preserved(&body) {
+        body = preserved.into();
+    }
+    Ok(admitted.service.handle(Request::from_parts(head, Full::new(body))).await)
 }
 
 /// The server of `--http`, until it is dropped.

@@ -2,6 +2,7 @@
 
 mod http;
 mod lanes;
+mod long_integers;
 mod params;
 mod reply;
 mod share;

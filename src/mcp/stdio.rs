@@ -13,7 +13,7 @@ use rmcp::{ErrorData, RoleServer, ServiceExt};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::Notify;
 
-use super::{Audience, Server};
+use super::{Audience, Server, long_integers};
 use crate::session::Session;
 
 /// How long calls may still finish after the input ends. rmcp alone would wait five seconds.
@@ -80,7 +80,7 @@ impl<W: Transport<RoleServer>> Transport<RoleServer> for Lines<W> {
         while self.input.read_until(b'\n', &mut self.line).await.is_ok() && !self.line.is_empty() {
             let line = std::mem::take(&mut self.line);
             let line = line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&line);
-            let error = match serde_json::from_slice(line) {
+            let error = match serde_json::from_slice(&long_integers::preserved(line)) {
                 Ok(message) => return Some(message),
                 Err(error) => error,
             };

@@ -23,6 +23,7 @@ use rmcp::{RoleClient, ServiceError};
 use serde_json::{Map, Value};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, DuplexStream};
 
+use super::repair::{RepairingClient, repaired};
 use crate::actions::command::explain_start;
 use crate::net;
 use crate::process::minder::Leash;
@@ -118,7 +119,7 @@ impl Connection {
                 (
                     serve_client_with_lifecycle(
                         hello,
-                        StreamableHttpClientTransport::with_client(client, config),
+                        StreamableHttpClientTransport::with_client(RepairingClient(client), config),
                         mode,
                     )
                     .await,
@@ -218,12 +219,27 @@ fn timed_out(timeout: Duration) -> String {
 impl Output {
     async fn pass_on(self: Arc<Self>, mut stdout: impl AsyncRead + Unpin, mut sink: DuplexStream) {
         let mut block = vec![0; 64 << 10];
+        let mut pending = Vec::new();
         while let Ok(length @ 1..) = stdout.read(&mut block).await {
             let cost = length + bytecount::count(&block[..length], b'\n') * (MAX_BYTES / MAX_MESSAGES);
             let is_flood = self.bytes.fetch_add(cost, Ordering::Relaxed) + cost > MAX_BYTES;
-            if is_flood || sink.write_all(&block[..length]).await.is_err() {
+            if is_flood {
                 return;
             }
+            let mut rest = &block[..length];
+            while let Some(end) = memchr::memchr(b'\n', rest) {
+                pending.extend_from_slice(&rest[..=end]);
+                rest = &rest[end + 1..];
+                let message = repaired(std::mem::take(&mut pending));
+                if sink.write_all(message.as_bytes()).await.is_err() {
+                    return;
+                }
+            }
+            pending.extend_from_slice(rest);
+        }
+        // A server that exits may leave the LF off its last message.
+        if pending.ends_with(b"}") {
+            let _ = sink.write_all(repaired(pending).as_bytes()).await;
         }
     }
 

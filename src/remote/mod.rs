@@ -1,6 +1,8 @@
 //! Other MCP servers: which there are, which of their tools may be called, and calling them.
 
 mod connection;
+mod content;
+mod repair;
 
 use std::collections::HashMap;
 use std::path::PathBuf;
@@ -8,6 +10,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use connection::{Connection, Failure, Launch, Target};
+pub use content::{Blob, Content, Data};
 use indexmap::IndexMap;
 use parking_lot::Mutex;
 use reqwest::Url;

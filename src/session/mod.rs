@@ -15,6 +15,7 @@ mod folders;
 mod glances;
 mod guests;
 mod host;
+mod in_memory;
 mod load;
 mod manifest;
 pub mod notes;

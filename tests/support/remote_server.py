@@ -32,6 +32,8 @@ for request in map(json.loads, sys.stdin):
             result = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}, "serverInfo": info}
         case "tools/list":
             result = {"tools": [{"name": name, "inputSchema": {"type": "object"}} for name in ("rows", "env", "hang")]}
+        case "tools/call" if params["name"] == "give":
+            result = json.loads(params["arguments"]["result"])
         case "tools/call":
             try:
                 result = {"content": [{"type": "text", "text": act(params["name"], params.get("arguments"))}]}

@@ -2,13 +2,12 @@
 
 use std::sync::Arc;
 
-use rmcp::model::CallToolResult;
 use serde_json::{Value, json};
 
 use super::{Call, Effect, Param, Reply, Tool, contexts, output};
 use crate::actions::Need;
 use crate::config::values;
-use crate::remote::{Location, Remote, with_variables};
+use crate::remote::{Content, Data, Location, Remote, with_variables};
 use crate::session::{Error, LoadOptions, check_id};
 
 pub fn tools() -> Vec<Tool> {
@@ -141,42 +140,30 @@ fn use_tool(call: &Call<'_>) -> Result<Reply, Error> {
         return Ok(Reply::json(super::merged(json!({"result": result.content}), structured)));
     }
     let is_error = result.is_error == Some(true);
-    let (text, others) = text_of(result);
-    call.notices
-        .borrow_mut()
-        .extend((others > 0).then(|| format!("Left out: {others} blocks that are not text. output=json shows them.")));
+    let content = Content::of(result);
     match target {
-        _ if is_error => Err(Error::Refused(format!("Remote call failed. {text}"))),
-        None => Ok(Reply::text(text)),
-        Some(id) => {
-            let loaded = call.session.load_text(&text, &LoadOptions::new(id))?;
-            if !call.wants_json() {
-                return Ok(contexts::loaded_as(call, id, loaded));
-            }
-            let size = json!({"size_chars": loaded.snapshot.text.char_count(), "size_lines": loaded.snapshot.text.line_count()});
-            Ok(Reply::json(json!({"loaded_context_id": id, "loaded_meta": size})).with_notices(loaded.notices))
+        _ if is_error => Err(Error::Refused(format!("Remote call failed. {}", content.text))),
+        Some(id) => load(call, id, content),
+        None => {
+            let notices = content.notices_when_shown();
+            Ok(Reply::text(content.text).with_notices(notices))
         }
     }
 }
 
-/// Its text, or else its structured part, and how many blocks have neither.
-fn text_of(result: CallToolResult) -> (String, usize) {
-    use rmcp::model::{ContentBlock, ResourceContents};
-
-    let total = result.content.len();
-    let text = |block| match block {
-        ContentBlock::Text(block) => Some(block.text),
-        ContentBlock::Resource(block) => match block.resource {
-            ResourceContents::TextResourceContents { text, .. } => Some(text),
-            _ => None,
-        },
-        ContentBlock::ResourceLink(link) => Some(link.uri),
-        _ => None,
+fn load(call: &Call<'_>, id: &str, content: Content) -> Result<Reply, Error> {
+    let options = LoadOptions::new(id);
+    let left_out = content.notices_when_loaded();
+    let data = content.into_data().map_err(|why| Error::Refused(format!("Nothing was loaded into '{id}'. {why}")))?;
+    let mut loaded = match data {
+        Data::Text(text) => call.session.load_text(&text, &options)?,
+        Data::Blobs(blobs) => call.session.load_blobs(&blobs, &options, call.task)?,
     };
-    let texts: Vec<String> = result.content.into_iter().filter_map(text).collect();
-    let others = total - texts.len();
-    let joined = texts.into_iter().reduce(|joined, next| joined + "\n" + &next).unwrap_or_default();
-    // The text may be no more than a summary of the structured part.
-    let structured = result.structured_content.map(|structured| structured.to_string());
-    (structured.filter(|json| joined.is_empty() || json.len() > 2 * joined.len() + 20).unwrap_or(joined), others)
+    loaded.notices.extend(left_out);
+    if !call.wants_json() {
+        return Ok(contexts::loaded_as(call, id, loaded));
+    }
+    let text = &loaded.snapshot.text;
+    let size = json!({"size_chars": text.char_count(), "size_lines": text.line_count()});
+    Ok(Reply::json(json!({"loaded_context_id": id, "loaded_meta": size})).with_notices(loaded.notices))
 }
