@@ -49,7 +49,23 @@ EXTRACTED = [
     ("strings", (), r""" "a\"b" 'c' `d` """, [r'"a\"b"', "'c'", "`d`"]),
     ("todos", (), "debug x # fixme: this", ["fixme: this"]),
     ("log_levels", (), "Warning ERRORS info", ["Warning", "info"]),
-    ("exceptions", (), 'KeyError: b\n File "a.py", line 3, in f', ["Error: b", 'File "a.py", line 3']),
+    ("exceptions", (), 'KeyError: b\n File "a.py", line 3, in f', ["KeyError: b", 'File "a.py", line 3']),
+    (
+        "exceptions",
+        (),
+        "Caused by: java.net.ConnectException: refused\nWARN job psycopg2.errors.QueryCanceled: timeout\n"
+        "django.http.Http404: gone\nCaused by: a.b.Stuck: x\nsocket.timeout: timed out\nKeyboardInterrupt\n"
+        "got Net::ReadError (x)\nINFO org.apache.hadoop.DataNode: started",
+        [
+            "java.net.ConnectException: refused",
+            "psycopg2.errors.QueryCanceled: timeout",
+            "django.http.Http404: gone",
+            "a.b.Stuck: x",
+            "socket.timeout: timed out",
+            "KeyboardInterrupt",
+            "Net::ReadError (x)",
+        ],
+    ),
     ("json_objects", (), 'x {"a": {"b": 1}} {}', ['{"a": {"b": 1}}', "{}"]),
 ]
 

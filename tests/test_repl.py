@@ -16,6 +16,7 @@ import zoneinfo
 import pytest
 
 from aleph.repl.sandbox import ExecutionResult, Opaque, REPLEnvironment, SandboxConfig
+from aleph.types import ContextCollection
 from support.processes import descendants, wait_until
 
 
@@ -185,3 +186,26 @@ def test_the_processes_end_with_the_object():
     assert wait_until(lambda: set(descendants(os.getpid())) <= others)
     with pytest.raises(RuntimeError, match="closed"):
         closed.execute("1")
+
+
+def test_a_path_is_loaded_and_its_notices_are_told_once(tmp_path):
+    (tmp_path / "data").mkdir()
+    (tmp_path / "data/a.log").write_bytes(b"ok\nERROR \xff\n")
+    with REPLEnvironment(tmp_path / "data/a.log") as repl:
+        result = repl.execute("search('ERROR')[0]['line_num'], ctx")
+        assert result.return_value == (2, "ok\nERROR \ufffd\n")
+        assert "not valid UTF-8" in result.stderr
+        assert "earlier" not in result.stderr
+        assert repl.execute("1").stderr == ""
+    with REPLEnvironment(tmp_path / "data") as repl:
+        assert repl.execute("[path.split('/')[-1] for path in files()]").return_value == ["a.log"]
+    with pytest.raises(FileNotFoundError):
+        REPLEnvironment(tmp_path / "missing")
+
+
+def test_a_collection_is_a_folder(tmp_path):
+    (tmp_path / "a.txt").write_text("from a file\n")
+    items = [("file", tmp_path / "a.txt"), ("words", "one\ntwo\n"), ("object", {"n": 1})]
+    with REPLEnvironment(ContextCollection(items), context_var_name="data") as repl:
+        assert repl.execute("[(hit['path'], hit['line_num']) for hit in search('^two')]").return_value == [("words", 2)]
+        assert repl.execute("data.items").return_value == [("file", "from a file\n"), *items[1:]]

@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from aleph.repl import helpers
+
 
 def test_the_total_is_exact_and_pages_cover_every_hit(server):
     server.load("".join(f"{n} {'ERROR' if n % 3 == 0 else 'ok'}\n" for n in range(1, 19_639)))
@@ -129,3 +131,55 @@ def test_every_reply_fits_and_json_stays_json(serve, workspace, cap):
         assert len(server.call(tool, **arguments)) <= cap
     assert len(server.call("peek_context")) <= cap
     assert len(server.run_failing("print(ctx); raise ValueError(ctx)")) <= cap
+
+
+def test_a_text_of_one_line_says_how_many_matches_it_holds(server):
+    server.load('[{"status":302},{"status":302},{"status":302}]\n')
+    assert server.call("search_context", pattern="302").startswith("Found 1 matching line with 3 matches:\n1:[")
+    assert server.run("search('302').total_matches").startswith("3\n[search(): the matching lines hold 3 matches")
+
+
+@pytest.mark.parametrize("pattern", ["302", "(?<=:)302"])
+def test_pages_reach_every_match_of_a_long_line(server, workspace, pattern):
+    records = [{"status": 200 if n % 3 else 302, "id": f"é{n}"} for n in range(300)]
+    content = json.dumps(records, separators=(",", ":"), ensure_ascii=False) + "\nx:302 x:302\n"
+    wanted = {record["id"] for record in records if record["status"] == 302}
+    (workspace / "a.json").write_text(content)
+    server.load(content)
+
+    def ids(text):
+        return set(re.findall(r'302,"id":"(\w+)"', text))
+
+    assert server.call("search_context", pattern=pattern, max_results=0) == "Found 2 matching lines with 102 matches."
+    for tool in ("search_context", "rg_search"):
+        hits, offset = [], 0
+        while offset is not None:
+            page = server.json(tool, pattern=pattern, offset=offset, max_results=7)
+            assert (page["total"], page["total_matches"]) == (2, 102)
+            hits += page["matches"]
+            offset = page.get("next_offset")
+        assert [hit["line"] for hit in hits] == [1, 2] + [1] * 99
+        assert ids(" ".join(hit["text"] for hit in hits)) == wanted
+    replies = [server.call("search_context", pattern=pattern)]
+    assert replies[0].startswith("Found 2 matching lines with 102 matches; showing 1-10 of 101. Next: offset=10\n")
+    while more := re.search(r"Next: offset=(\d+)", replies[-1]):
+        replies.append(server.call("search_context", pattern=pattern, offset=more[1]))
+    assert ids("".join(replies)) == wanted
+    pages = [helpers.search(content, pattern, offset=offset) for offset in range(0, 120, 20)]
+    assert [len(page) for page in pages] == [20, 20, 20, 20, 20, 1]
+    assert ids(" ".join(hit["match"] for page in pages for hit in page)) == wanted
+
+
+def test_one_long_line_among_many_is_paged_through_last(server):
+    server.load("hit\n" * 3000 + "hit" + " " * 600 + "hit again\n")
+    assert server.json("search_context", pattern="hit")["total_matches"] == 3002
+    last = server.json("search_context", pattern="hit", offset=3001)
+    assert [match["text"].strip() for match in last["matches"]] == ["hit again"]
+    assert "next_offset" not in last
+
+
+def test_counting_stops_at_ten_million_and_says_so(server):
+    server.load("x" * 10_100_000)
+    assert server.call("search_context", pattern="x").startswith(
+        "Found 1 matching line with at least 10,000,011 matches; showing 1-10. Next: offset=10"
+    )

@@ -96,12 +96,19 @@ class Text:
     def commonest_ngrams(self, length: int, limit: int | None) -> list[tuple[tuple[str, ...], int]]: ...
     def ranked(self, query: str, size: int, overlap: int, count: int) -> list[Passage]: ...
     def templates(self, with_lines: bool) -> list[LogTemplate]: ...
-    def page(self, re: Pattern[str], query: Mapping[str, Any]) -> tuple[int, list[tuple[int, int]]]:
-        """The number of matching lines, and for those in `query["ranks"]`: the line's index
-        from 0 and, in a long line, the bytes before the match."""
+    def page(
+        self, re: Pattern[str], query: Mapping[str, Any]
+    ) -> tuple[int, list[tuple[int, int]], dict[str, int] | None]:
+        """The number of matching lines; for the hits in `query["ranks"]`, the line's index from 0 and,
+        in a long line, the bytes before the match; and `{total, later, is_partial}` if matches were counted."""
+    def window(self, line: int, lead: int) -> str | None:
+        """The part of a long line around a hit of `page`; `None` if the line is short."""
     def matching_lines(self, re: Pattern[str], invert: bool) -> list[str]: ...
-    def extract(self, re: Pattern[str], lead: str) -> list[ExtractedMatch]:
-        """Every match in every line, with its place, and without `lead` if it starts so."""
+    def extract(self, re: Pattern[str], lead: str, line_filter: Pattern[str] | None) -> list[ExtractedMatch]:
+        """Every match in every line, with its place, and without `lead` if it starts so.
+
+        With `line_filter`, only the lines that match that are searched.
+        """
     def column(self, delimiter: Pattern[str], index: int) -> list[str]: ...
     def count_matches(self, re: Pattern[str]) -> int | None: ...
     def first_match(self, re: Pattern[str]) -> list[int] | None:
@@ -203,6 +210,13 @@ class Repl:
     """One context and its sandbox. No process starts until the first action."""
 
     def __new__(cls, text: str, context_name: str) -> Self: ...
+    def load(
+        self,
+        data: _Part | Sequence[tuple[str, _Part]],
+        shape: tuple[str, bytes] | None,
+        is_cancelled: Callable[[], bool],
+    ) -> list[str]:
+        """Load what `aleph._contexts.prepare` gives in place of the text, and return the load's notices."""
     def set_line_number_base(self, base: int) -> None: ...
     def inject_sub_query(self, function: _Backend, budget: Mapping[str, Any]) -> None:
         """Answer sub-queries with `function`, called on many threads at once."""

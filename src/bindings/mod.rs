@@ -1,5 +1,6 @@
 //! The extension module `aleph._core`. It only translates; `_core.pyi` documents it.
 
+mod data;
 mod referee;
 mod repl;
 mod run;

@@ -7,6 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pythonize::depythonize;
 
+use super::data::{Data, PickledShape};
 use super::watch::{Watched, backend_function};
 use crate::config::values::Format;
 use crate::config::{Settings, values};
@@ -44,6 +45,20 @@ impl Repl {
         let options = LoadOptions { format: Format::Text, ..LoadOptions::new(DEFAULT_ID) };
         py.detach(|| session.load_text(text, &options))?;
         Ok(Self { session, context_name, owner: std::process::id() })
+    }
+
+    fn load(
+        &self,
+        py: Python<'_>,
+        data: Data,
+        shape: Option<PickledShape>,
+        is_cancelled: Py<PyAny>,
+    ) -> PyResult<Vec<String>> {
+        self.session.unload(DEFAULT_ID)?;
+        let watched = Watched::new(is_cancelled);
+        let notices = py.detach(|| data.load(&self.session, shape, &watched.task));
+        watched.finish()?;
+        Ok(notices?)
     }
 
     fn set_line_number_base(&self, base: usize) -> PyResult<()> {

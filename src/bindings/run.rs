@@ -5,34 +5,20 @@ use std::sync::Arc;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 use pythonize::{depythonize, pythonize};
 
+use super::data::{Data, PickledShape};
 use super::watch::{Watched, backend_function};
 use crate::config::{Env, ProviderOptions, RunConfig, Settings};
 use crate::llm::budget::Budget;
 use crate::llm::{Account, Message, Meter, Models, Prompt};
 use crate::rlm::{History, Response, Stop, StopKind};
-use crate::sandbox::Shape;
-use crate::session::{DEFAULT_ID, Error, LoadOptions, Session};
-use crate::task::Task;
+use crate::session::{DEFAULT_ID, Error, Session};
 
 /// It holds the cache, which lasts from one run to the next.
 #[pyclass(frozen, module = "aleph._core")]
 #[derive(Default)]
 pub struct Loop(Arc<Models>);
-
-#[derive(FromPyObject)]
-enum Part {
-    Text(PyBackedStr),
-    Path(PathBuf),
-}
-
-#[derive(FromPyObject)]
-enum Data {
-    One(Part),
-    Many(Vec<(String, Part)>),
-}
 
 #[pymethods]
 impl Loop {
@@ -47,7 +33,7 @@ impl Loop {
         &self,
         question: &str,
         data: Data,
-        shape: Option<(String, PyBackedBytes)>,
+        shape: Option<PickledShape>,
         config: &Bound<'py, PyAny>,
         options: &Bound<'py, PyAny>,
         function: Option<Py<PyAny>>,
@@ -62,13 +48,8 @@ impl Loop {
                     return Ok((Response::stopped(Stop(StopKind::ProviderError, error.to_string())), Vec::new()));
                 }
             };
-            let notices = load(&session, &data, &watched.task)?;
-            let context = session.context(DEFAULT_ID)?;
-            context.tell_next(notices);
-            if let Some((description, pickle)) = shape {
-                let pickle = pickle[..].into();
-                context.update(|snapshot| snapshot.shape = Shape::Object { description, pickle });
-            }
+            let notices = data.load(&session, shape, &watched.task)?;
+            session.context(DEFAULT_ID)?.tell_next(notices);
             let response = session.solve(&solver, question, &mut History::default(), &watched.task);
             session.close();
             Ok::<_, Error>((
@@ -129,21 +110,6 @@ impl Loop {
             Session::new(settings, super::host_python(config.py())?, crate::mcp::door()).sharing(self.0.clone());
         Ok((session, config_with_defaults, depythonize(options).map_err(invalid)?))
     }
-}
-
-fn load(session: &Session, data: &Data, task: &Task) -> Result<Vec<String>, Error> {
-    let options = LoadOptions::new(DEFAULT_ID);
-    let load_part = |part: &Part| match part {
-        Part::Text(text) => session.load_text(text, &options),
-        Part::Path(path) => session.load_users_file(path, &options, task),
-    };
-    let loaded = match data {
-        Data::One(part) => load_part(part)?,
-        Data::Many(parts) => {
-            session.load_parts(parts.iter().map(|(name, part)| Ok((name.clone(), load_part(part)?))), &options)?
-        }
-    };
-    Ok(loaded.notices)
 }
 
 /// The fields of `AlephConfig`, from a file or else from the environment.

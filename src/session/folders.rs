@@ -14,7 +14,7 @@ use crate::ingest::folder::Reader;
 use crate::ingest::{self, IngestError, Loader, ReaderVersion, Report};
 use crate::task::Task;
 use crate::text::Text;
-use crate::text::search::{self, Page, Query};
+use crate::text::search::{self, LaterMatches, Page, Query};
 use crate::workspace::walk::{Listing, Tree};
 use crate::workspace::watch::Watch;
 
@@ -132,7 +132,10 @@ impl Session {
             walks.push((report, listing));
         }
         let snapshot = Snapshot::plain(Arc::new(kept.finish()?), 1, Origin::Loaded);
-        let query = Query { ranks: search.ranks.clone(), within: None, wants_columns: true };
+        // Matches can be counted only if every file was kept. A context of all the hits has each line once.
+        let is_one_page = other_hits == 0 && search.ranks.end < usize::MAX;
+        let later_matches = if is_one_page { LaterMatches::List } else { LaterMatches::Ignore };
+        let query = Query { ranks: search.ranks.clone(), within: None, wants_columns: true, later_matches };
         let mut page = self.page(&snapshot.text, search, query, &mut NoPython { task, deadline })?;
         page.total += other_hits;
         // Counting what is ignored takes a second walk, and matters when nothing was found.

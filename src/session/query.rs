@@ -16,7 +16,7 @@ use crate::task::Task;
 use crate::text::pattern::{Flags, Pattern};
 use crate::text::rank::{self, Cut, Ranked};
 use crate::text::scan::{Referee, Span};
-use crate::text::search::{self, Page, Query};
+use crate::text::search::{self, LaterMatches, Page, Query};
 use crate::text::{Text, diff, lines, python_slice};
 use crate::wording::counted;
 
@@ -123,7 +123,8 @@ impl Session {
         let snapshot = context.visit();
         let mut referee = NoPython { task, deadline: Instant::now() + self.settings().timeout };
         let within = search.path.map(|glob| files_matching(&snapshot.text, glob)).transpose()?;
-        let query = Query { ranks: search.ranks.clone(), within, wants_columns: false };
+        let query =
+            Query { ranks: search.ranks.clone(), within, wants_columns: false, later_matches: LaterMatches::List };
         let page = self.page(&snapshot.text, search, query, &mut referee)?;
         Ok((snapshot, page))
     }

@@ -114,6 +114,50 @@ pub fn first_in_line<R: Referee>(
     Ok(spans.into_iter().next())
 }
 
+/// Every match in some lines of the text.
+pub fn all_in_lines<R: Referee>(
+    text: &Text,
+    pattern: &Pattern,
+    lines: Vec<Span>,
+    referee: &mut R,
+) -> Result<Vec<Span>, R::Error> {
+    let want = Want::Groups(&[0]);
+    let mut spans = Vec::new();
+    for line in lines {
+        spans.extend(Draft::of(text, pattern, line, want).settle(text, want, referee)?);
+    }
+    Ok(spans)
+}
+
+/// Visits the start of the first `limit` matches in one line. The regex crate's are never all in memory.
+pub fn each_in_line<R: Referee>(
+    text: &Text,
+    pattern: &Pattern,
+    line: Span,
+    limit: usize,
+    referee: &mut R,
+    mut visit: impl FnMut(usize),
+) -> Result<(), R::Error> {
+    const MATCHES_BETWEEN_CHECKS: usize = 1 << 16;
+    for Segment { bytes, engine } in pattern.segments(text, line) {
+        let content = &text.as_str()[bytes.clone()];
+        match engine {
+            Engine::Exact(regex) if pattern.has_exact_spans(&[0]) => {
+                for (count, found) in (1usize..).zip(regex.find_iter(content).take(limit)) {
+                    if count.is_multiple_of(MATCHES_BETWEEN_CHECKS) {
+                        referee.may_continue()?;
+                    }
+                    visit(bytes.start + found.start());
+                }
+            }
+            _ => {
+                referee.find(content, Some(&[0]))?.iter().take(limit).for_each(|found| visit(bytes.start + found.start))
+            }
+        }
+    }
+    Ok(())
+}
+
 /// If `run` is one huge line, a match near its start. That spares reading the rest.
 pub fn early_match(text: &Text, pattern: &Pattern, run: &Span) -> Option<Span> {
     if run.len() < 2 * HEAD_BYTES || text.line_at(run.start) != text.line_at(run.end - 1) {

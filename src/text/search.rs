@@ -1,27 +1,46 @@
 //! One page of the lines that match, with the exact total.
+//!
+//! A long line is shown as a window around one match, so each of its later matches is a hit too.
+//! Those hits come after all the lines, so that one long line cannot crowd out the others.
 
 use std::ops::Range;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use super::Text;
 use super::pattern::{Flags, Pattern};
-use super::scan::{self, Referee, Want};
+use super::scan::{self, Referee, Span, Want};
+use super::{Text, prefix, suffix};
 
 /// A line of up to this many bytes is shown whole, so the place of its match is not needed.
 pub const SHORT_LINE: usize = 500;
+/// Up to this many matching lines are kept, so that counting their matches needs no second scan.
+const FEW_LINES: usize = 1024;
+/// Counting more matches in long lines than this could make a search time out.
+const MAX_LATER_MATCHES: usize = 10_000_000;
 
 #[derive(Default, Serialize, Deserialize)]
 pub struct Page {
     pub total: usize,
     pub hits: Vec<Hit>,
+    /// Only if they were counted, and outnumber the lines.
+    pub matches: Option<MatchCount>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
+pub struct MatchCount {
+    /// In all the matching lines.
+    pub total: usize,
+    /// Those that follow the first in a long line.
+    pub later: usize,
+    /// Counting stopped here, and there may be more.
+    pub is_partial: bool,
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
 pub struct Hit {
     pub line: usize,
-    /// The bytes before the line's first match, if the line is long or columns were asked for.
+    /// The bytes before the match, if the line is long or columns were asked for.
     pub lead: usize,
 }
 
@@ -32,42 +51,175 @@ impl Hit {
     }
 }
 
+/// The bytes around `lead` that are shown of a line of over `width` chars.
+pub fn window(line: &str, lead: usize, width: usize) -> Option<Range<usize>> {
+    if prefix(line, width).len() == line.len() {
+        return None;
+    }
+    let lead = line.floor_char_boundary(lead);
+    let start = lead - suffix(&line[..lead], width / 4).len();
+    Some(start..start + prefix(&line[start..], width * 3 / 4).len())
+}
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Query {
-    /// Which of the matching lines to return.
+    /// Which of the hits to return.
     pub ranks: Range<usize>,
     /// Only lines that start in these bytes count. The ranges are in order.
     pub within: Option<Vec<Range<usize>>>,
     pub wants_columns: bool,
+    pub later_matches: LaterMatches,
 }
 
-/// Counts every matching line, and returns those that the query asks for.
+/// What to do about the matches that follow the first in a line.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum LaterMatches {
+    #[default]
+    Ignore,
+    Count,
+    /// Count them, and give those of long lines as hits.
+    List,
+}
+
+/// Counts every matching line, and returns the hits that the query asks for.
 pub fn page<R: Referee>(text: &Text, pattern: &Pattern, query: &Query, referee: &mut R) -> Result<Page, R::Error> {
-    let Query { ranks, within, wants_columns } = query;
-    let mut total = 0;
-    let mut kept = Vec::new();
-    scan::by_line(text, pattern, Want::Lines, referee, |batches| {
-        for batch in batches {
-            let mut lines = batch?.spans;
-            if let Some(within) = within {
-                let part_at = |byte: usize| within.get(within.partition_point(|part| part.end <= byte));
-                lines.retain(|line| part_at(line.start).is_some_and(|part| part.start <= line.start));
+    let mut search = Searcher { text, pattern, query, referee };
+    let lines = search.lines()?;
+    let hits = lines.on_page.iter().map(|line| search.first_hit(line)).collect::<Result<_, _>>()?;
+    let mut page = Page { total: lines.total, hits, matches: None };
+    if search.should_count_matches(&lines)? {
+        search.add_later_matches(lines, &mut page)?;
+    }
+    Ok(page)
+}
+
+struct Searcher<'a, R> {
+    text: &'a Text,
+    pattern: &'a Pattern,
+    query: &'a Query,
+    referee: &'a mut R,
+}
+
+#[derive(Default)]
+struct MatchingLines {
+    total: usize,
+    on_page: Vec<Span>,
+    first_long: Option<Span>,
+    /// All of them, if there are no more than `FEW_LINES`.
+    few: Vec<Span>,
+}
+
+fn is_long(text: &Text, line: &Span) -> bool {
+    line.len() > SHORT_LINE && prefix(&text.as_str()[line.clone()], SHORT_LINE).len() < line.len()
+}
+
+impl<R: Referee> Searcher<'_, R> {
+    fn each_batch(&mut self, mut visit: impl FnMut(Vec<Span>)) -> Result<(), R::Error> {
+        let within = &self.query.within;
+        scan::by_line(self.text, self.pattern, Want::Lines, self.referee, |batches| {
+            for batch in batches {
+                let mut lines = batch?.spans;
+                if let Some(within) = within {
+                    let part_at = |byte: usize| within.get(within.partition_point(|part| part.end <= byte));
+                    lines.retain(|line| part_at(line.start).is_some_and(|part| part.start <= line.start));
+                }
+                visit(lines);
             }
-            let [skipped, taken] = [ranks.start, ranks.end].map(|rank| rank.saturating_sub(total).min(lines.len()));
-            kept.extend_from_slice(&lines[skipped..taken]);
-            total += lines.len();
-        }
-        Ok(())
-    })?;
-    let hits = kept.into_iter().map(|line| {
-        let mut found = if *wants_columns { None } else { scan::early_match(text, pattern, &line) };
-        if found.is_none() && (*wants_columns || line.len() > SHORT_LINE) {
-            found = scan::first_in_line(text, pattern, line.clone(), referee)?;
+            Ok(())
+        })
+    }
+
+    fn lines(&mut self) -> Result<MatchingLines, R::Error> {
+        let Self { text, query, .. } = *self;
+        let mut found = MatchingLines::default();
+        self.each_batch(|lines| {
+            let in_batch = |rank: usize| rank.saturating_sub(found.total).min(lines.len());
+            found.on_page.extend_from_slice(&lines[in_batch(query.ranks.start)..in_batch(query.ranks.end)]);
+            found.total += lines.len();
+            if query.later_matches == LaterMatches::Ignore {
+                return;
+            }
+            if found.first_long.is_none() {
+                found.first_long = lines.iter().find(|line| is_long(text, line)).cloned();
+            }
+            if found.total <= FEW_LINES {
+                found.few.extend(lines);
+            }
+        })?;
+        Ok(found)
+    }
+
+    fn first_hit(&mut self, line: &Span) -> Result<Hit, R::Error> {
+        let Self { text, pattern, query, .. } = *self;
+        let mut found = if query.wants_columns { None } else { scan::early_match(text, pattern, line) };
+        if found.is_none() && (query.wants_columns || line.len() > SHORT_LINE) {
+            found = scan::first_in_line(text, pattern, line.clone(), self.referee)?;
         }
         Ok(Hit { line: text.line_at(line.start), lead: found.map_or(0, |found| found.start - line.start) })
-    });
-    Ok(Page { total, hits: hits.collect::<Result<_, _>>()? })
+    }
+
+    /// Counting reads the matching lines again, so it is done only where the number of lines would mislead.
+    fn should_count_matches(&mut self, lines: &MatchingLines) -> Result<bool, R::Error> {
+        let Self { text, pattern, query, .. } = *self;
+        // A pattern such as `x*` matches between any two characters.
+        if query.later_matches == LaterMatches::Ignore || pattern.can_match_empty_text() {
+            return Ok(false);
+        }
+        let Some(first_long) = &lines.first_long else {
+            return Ok(lines.total == 1 && text.line_count() == 1);
+        };
+        let is_last_page = query.later_matches == LaterMatches::List && query.ranks.end >= lines.total;
+        if is_last_page || lines.total <= FEW_LINES {
+            return Ok(true);
+        }
+        for line in lines.on_page.iter().filter(|line| is_long(text, line)).chain([first_long]) {
+            let mut matches = 0;
+            scan::each_in_line(text, pattern, line.clone(), 2, self.referee, |_| matches += 1)?;
+            if matches > 1 {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    fn add_later_matches(&mut self, lines: MatchingLines, page: &mut Page) -> Result<(), R::Error> {
+        let Self { text, pattern, query, .. } = *self;
+        let mut all = lines.few;
+        if lines.total > FEW_LINES {
+            all.clear();
+            self.each_batch(|lines| all.extend(lines))?;
+        }
+        let is_listing = query.later_matches == LaterMatches::List;
+        let most_later = MAX_LATER_MATCHES.saturating_add(if is_listing { query.ranks.end } else { 0 });
+        let mut count = MatchCount::default();
+        for (index, line) in all.into_iter().enumerate() {
+            if index.is_multiple_of(FEW_LINES) {
+                self.referee.may_continue()?;
+            }
+            let is_cut = is_long(text, &line);
+            let limit = if is_cut { (most_later - count.later).saturating_add(1) } else { usize::MAX };
+            let first = count.total;
+            scan::each_in_line(text, pattern, line.clone(), limit, self.referee, |start| {
+                if is_cut && count.total > first {
+                    if is_listing && query.ranks.contains(&(page.total + count.later)) {
+                        page.hits.push(Hit { line: text.line_at(line.start), lead: start - line.start });
+                    }
+                    count.later += 1;
+                }
+                count.total += 1;
+            })?;
+            if count.later >= most_later {
+                // Each line that is left holds a match.
+                count.total += page.total - (index + 1);
+                count.is_partial = true;
+                break;
+            }
+        }
+        page.matches = Some(count).filter(|count| count.total > page.total);
+        Ok(())
+    }
 }
 
 /// A pattern whose work for each byte has a bound. The regex crate cannot be interrupted within a

@@ -195,8 +195,9 @@ def _compile(action: dict[str, Any], advice: str) -> re.Pattern[str]:
 def _search(text: Text, action: dict[str, Any]) -> str:
     import json
 
-    total, hits = text.page(_compile(action, " For plain text, pass literal=true."), action["query"])
-    return json.dumps({"total": total, "hits": [{"line": line, "lead": lead} for line, lead in hits]})
+    total, hits, matches = text.page(_compile(action, " For plain text, pass literal=true."), action["query"])
+    places = [{"line": line, "lead": lead} for line, lead in hits]
+    return json.dumps({"total": total, "hits": places, "matches": matches})
 
 
 def _unpickle(data: bytes) -> Any:

@@ -66,6 +66,9 @@ class Toolkit:
             result = helper(self._context.text(), *arguments, **keywords)
             if isinstance(result, helpers.SearchResults) and result.total > len(result):
                 self.notices.add_capped_search(len(result), result.total)
+            if isinstance(result, helpers.SearchResults) and result.total_matches:
+                count = f"{'at least ' if result.is_count_partial else ''}{result.total_matches:,} matches"
+                self.notices.add(f"search(): the matching lines hold {count}; offset=0 pages through long lines")
             return result
 
         return functools.update_wrapper(bound, helper, assigned=("__name__", "__doc__"), updated=())

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import keyword
+import os
 import threading
 import warnings
 from collections.abc import Callable
@@ -19,7 +21,7 @@ from aleph._worker.toolkit import OWN_HELPER_NAMES
 from aleph.repl import helpers
 from aleph.repl._injected import Caller, unless_blocked
 from aleph.repl.helpers._text import as_text
-from aleph.types import Budget, ExecutionResult, Opaque
+from aleph.types import Budget, ContextCollection, ExecutionResult, Opaque
 
 if TYPE_CHECKING:
     import asyncio
@@ -47,9 +49,10 @@ class SandboxConfig:
 class REPLEnvironment:
     """A Python namespace in a confined process, with `context` in the variable `context_var_name`.
 
-    The context is any picklable object. Values come back as copies: plain data as itself, and
-    anything else as an `Opaque`. The process starts on first use. It ends with `close()`, a `with`
-    block, garbage collection or the program.
+    The context is a string, a `pathlib.Path` to a file or folder, a `ContextCollection` or any
+    picklable object. Values come back as copies: plain data as itself, and anything else as an
+    `Opaque`. The process starts on first use. It ends with `close()`, a `with` block, garbage
+    collection or the program.
     """
 
     def __init__(
@@ -66,15 +69,25 @@ class REPLEnvironment:
         self._caller = Caller()
         self._has_sub_queries = False
         self._context_pickle: bytes | None = None
-        self._repl: Repl | None
-        try:
-            self._repl = Repl(context, context_var_name) if type(context) is str else None
-        except UnicodeEncodeError:
-            self._repl = None
-        if self._repl is None:
-            self._repl, self._context_pickle = Repl("", context_var_name), _pickled(context)
+        self._load_notices: list[str] = []
+        self._repl: Repl | None = self._new_repl(context)
         self._needs_context = self._context_pickle is not None
         self._context_lock = threading.Lock()
+
+    def _new_repl(self, context: object) -> Repl:
+        if type(context) is str:
+            # A string with a lone surrogate has no UTF-8, and so goes as an object.
+            with contextlib.suppress(UnicodeEncodeError):
+                return Repl(context, self.context_var_name)
+        repl = Repl("", self.context_var_name)
+        if isinstance(context, (os.PathLike, ContextCollection)):
+            from aleph._contexts import prepare
+
+            data, shape = prepare(context)
+            self._load_notices = repl.load(data, shape, never)
+        else:
+            self._context_pickle = _pickled(context)
+        return repl
 
     def __enter__(self) -> Self:
         return self
@@ -198,6 +211,8 @@ class REPLEnvironment:
                     raise RuntimeError(f"The context could not be unpickled in the sandbox: {error}")
                 self._needs_context = False
         outcome = act(action, attachment, timeout=self.config.timeout_seconds or 0)
+        outcome["notices"][:0] = self._load_notices
+        self._load_notices = []
         if outcome["lost_everything"] or self.context_var_name in outcome["lost"]:
             self._needs_context = self._context_pickle is not None
         return outcome

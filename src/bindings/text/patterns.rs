@@ -56,10 +56,17 @@ fn count(batches: Batches<'_, PyErr>) -> PyResult<usize> {
 
 #[pymethods]
 impl PyText {
-    fn page(&self, re: Re, query: &Bound<'_, PyAny>) -> PyResult<(usize, Vec<(usize, usize)>)> {
+    fn page<'py>(&self, re: Re, query: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyTuple>> {
         let (py, query) = (query.py(), pythonize::depythonize(query)?);
         let page = self.scan(py, |text| search::page(text, &re.pattern, &query, &mut &re))?;
-        Ok((page.total, page.hits.into_iter().map(|hit| (hit.line, hit.lead)).collect()))
+        let hits: Vec<_> = page.hits.into_iter().map(|hit| (hit.line, hit.lead)).collect();
+        (page.total, hits, pythonize::pythonize(py, &page.matches)?).into_pyobject(py)
+    }
+
+    fn window(&self, line: usize, lead: usize) -> Option<&str> {
+        let line = (line < self.text.line_count()).then(|| self.text.line_span(line..line + 1))?;
+        let whole = &self.text.as_str()[line];
+        search::window(whole, lead, search::SHORT_LINE).map(|window| &whole[window])
     }
 
     fn matching_lines(&self, py: Python<'_>, re: Re, invert: bool) -> PyResult<Py<PyList>> {
@@ -75,11 +82,19 @@ impl PyText {
         })
     }
 
-    fn extract(&self, py: Python<'_>, re: Re, lead: &str) -> PyResult<Py<PyList>> {
+    #[pyo3(signature = (re, lead, line_filter))]
+    fn extract(&self, py: Python<'_>, re: Re, lead: &str, line_filter: Option<Re>) -> PyResult<Py<PyList>> {
         let content = self.text.as_str();
-        self.by_line(py, &re, Want::Groups(&[0]), |batches| {
-            fill(batches, |list, Batch { piece, spans }| {
+        let (scanned, want) = match &line_filter {
+            Some(filter) => (filter, Want::Lines),
+            None => (&re, Want::Groups(&[0])),
+        };
+        self.by_line(py, scanned, want, |batches| {
+            fill(batches, |list, Batch { piece, mut spans }| {
                 let py = list.py();
+                if line_filter.is_some() {
+                    spans = scan::all_in_lines(&self.text, &re.pattern, spans, &mut &re)?;
+                }
                 let trim = |span: Span| {
                     content[span.clone()]
                         .strip_prefix(lead)

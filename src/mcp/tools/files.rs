@@ -164,12 +164,20 @@ fn search(call: &Call<'_>) -> Result<Reply, Error> {
         heading["loaded_meta"] = json!({"size_chars": text.char_count(), "size_lines": text.line_count()});
     }
     let room = call.room().saturating_sub(heading.to_string().len());
-    let results = Results { snapshot: &snapshot, total: page.total, offset, pattern, room, has_columns: true };
+    let results = Results {
+        snapshot: &snapshot,
+        total: page.total,
+        matches: page.matches,
+        offset,
+        pattern,
+        room,
+        has_columns: true,
+    };
     if !call.wants_json() {
         let stored = store_as.map(|id| format!("Every match is in context '{id}'."));
         return Ok(results.lines(hits, 0).0.with_notices(stored.into_iter().collect()));
     }
     let (matches, shown) = results.json(hits, 0);
-    heading["truncated"] = (shown < page.total).into();
+    heading["truncated"] = (shown < results.hit_count()).into();
     Ok(Reply::json(super::merged(heading, matches)))
 }

@@ -8,8 +8,7 @@ use serde_json::{Value, json};
 use super::{Call, Effect, Param, Reply, Tool, context_id, output};
 use crate::session::evidence::{Item, Kind};
 use crate::session::{Context, Error, Search, Snapshot};
-use crate::text::search::{Hit, SHORT_LINE};
-use crate::text::{prefix, suffix};
+use crate::text::search::{self, Hit, MatchCount, SHORT_LINE};
 use crate::wording::{clipped, counted, grouped};
 
 pub fn search_context() -> Tool {
@@ -49,8 +48,15 @@ fn answer(call: &Call<'_>) -> Result<Reply, Error> {
         path: args.maybe_text("path").filter(|glob| !glob.is_empty()),
     };
     let (snapshot, page) = call.session.search(&context, &search, call.task)?;
-    let results =
-        Results { snapshot: &snapshot, total: page.total, offset, pattern: search.pattern, room, has_columns: false };
+    let results = Results {
+        snapshot: &snapshot,
+        total: page.total,
+        matches: page.matches,
+        offset,
+        pattern: search.pattern,
+        room,
+        has_columns: false,
+    };
     let around = args.integer("context_lines").map(|lines| (lines as usize).min(room));
     let (reply, shown) = match call.wants_json() {
         true => {
@@ -72,6 +78,7 @@ fn answer(call: &Call<'_>) -> Result<Reply, Error> {
 pub struct Results<'a> {
     pub snapshot: &'a Snapshot,
     pub total: usize,
+    pub matches: Option<MatchCount>,
     pub offset: usize,
     pub pattern: &'a str,
     pub room: usize,
@@ -98,18 +105,36 @@ impl Window<'_> {
 impl Results<'_> {
     /// What the heading can take.
     const HEADING_CHARS: usize = 100;
+    /// What the number of matches can add to it.
+    const MATCH_COUNT_CHARS: usize = 50;
+    /// A match this near the end of a window gets a window of its own, to show what follows it.
+    const WINDOW_MARGIN: usize = SHORT_LINE / 4;
+
+    /// The matching lines, and then the later matches of the long ones.
+    pub fn hit_count(&self) -> usize {
+        self.total + self.matches.map_or(0, |matches| matches.later)
+    }
+
+    fn heading_room(&self) -> usize {
+        Self::HEADING_CHARS + self.matches.map_or(0, |_| Self::MATCH_COUNT_CHARS)
+    }
 
     fn window(&self, line: usize, lead: usize, width: usize) -> Window<'_> {
         let content = self.snapshot.text.as_str();
         let line = self.snapshot.text.line_span(line..line + 1);
         let whole = &content[line.clone()];
-        if prefix(whole, width).len() == whole.len() {
-            return Window { text: whole, cut: None, line };
+        match search::window(whole, lead, width) {
+            Some(cut) => Window { cut: Some(line.start + cut.start..line.start + cut.end), text: &whole[cut], line },
+            None => Window { text: whole, cut: None, line },
         }
-        let lead = whole.floor_char_boundary(lead);
-        let start = lead - suffix(&whole[..lead], width / 4).len();
-        let text = prefix(&whole[start..], width * 3 / 4);
-        Window { text, cut: Some(line.start + start..line.start + start + text.len()), line }
+    }
+
+    /// Whether the window of an earlier hit shows this one too.
+    fn shows(&self, earlier: &Hit, hit: &Hit) -> bool {
+        let Window { cut: Some(cut), line, .. } = self.window(earlier.line, earlier.lead, SHORT_LINE) else {
+            return false;
+        };
+        earlier.line == hit.line && (cut.end == line.end || line.start + hit.lead + Self::WINDOW_MARGIN <= cut.end)
     }
 
     /// In chars, as `peek_context` takes it.
@@ -119,12 +144,12 @@ impl Results<'_> {
     }
 
     fn next_offset(&self, shown: usize) -> Option<usize> {
-        Some(self.offset + shown).filter(|&next| next < self.total)
+        Some(self.offset + shown).filter(|&next| next < self.hit_count())
     }
 
     /// As many hits as fit, and how many that is.
     pub fn json(&self, hits: &[Hit], around: usize) -> (Value, usize) {
-        let mut used = Self::HEADING_CHARS;
+        let mut used = self.heading_room();
         let mut matches: Vec<Value> = Vec::new();
         for hit in hits {
             let window = self.window(hit.line, hit.lead, SHORT_LINE);
@@ -142,7 +167,7 @@ impl Results<'_> {
                 found["truncated"] = true.into();
                 found["start"] = self.offset_in_file(hit.line, cut.start).into();
             }
-            if around > 0 {
+            if around > 0 && self.offset + matches.len() < self.total {
                 let texts =
                     |lines: Range<usize>| lines.map(|line| self.window(line, 0, SHORT_LINE / 2).marked()).collect();
                 found["before"] = texts(text.lines_around(hit.line, around).start..hit.line);
@@ -156,6 +181,10 @@ impl Results<'_> {
         }
         let shown = matches.len();
         let mut object = json!({"total": self.total, "matches": matches});
+        if let Some(count) = self.matches {
+            let key = if count.is_partial { "total_matches_at_least" } else { "total_matches" };
+            object[key] = count.total.into();
+        }
         if let Some(next) = self.next_offset(shown) {
             object["next_offset"] = next.into();
         }
@@ -163,24 +192,48 @@ impl Results<'_> {
     }
 
     pub fn lines(&self, hits: &[Hit], around: usize) -> (Reply, usize) {
-        let (mut body, mut used, mut shown) = (String::new(), Self::HEADING_CHARS, 0);
+        let (lines, later_matches) = hits.split_at(self.total.saturating_sub(self.offset).min(hits.len()));
+        let mut body = String::new();
+        let mut used = self.heading_room();
+        let mut shown = 0;
+        for group in self.line_groups(lines, around).chain(self.later_windows(lines.last(), later_matches)) {
+            used += group.chars().count();
+            if used > self.room && shown > 0 {
+                break;
+            }
+            shown += 1;
+            body += &group;
+        }
+        (Reply::text(self.heading(shown) + &body), shown)
+    }
+
+    /// Each matching line with its neighbours.
+    fn line_groups(&self, hits: &[Hit], around: usize) -> impl Iterator<Item = String> {
         let mut printed_to = 0;
-        for (index, hit) in hits.iter().enumerate() {
+        hits.iter().enumerate().map(move |(index, hit)| {
             let nearby = self.snapshot.text.lines_around(hit.line, around);
             let first = nearby.start.max(printed_to);
             let next_hit = hits.get(index + 1).map_or(self.snapshot.text.line_count(), |next| next.line);
             let end = nearby.end.min(next_hit);
             let follows_on = first == printed_to && self.snapshot.text.place(first).line > 0;
-            let mut group = String::from(if shown > 0 && around > 0 && !follows_on { "\n--" } else { "" });
+            let mut group = String::from(if index > 0 && around > 0 && !follows_on { "\n--" } else { "" });
             (first..end).for_each(|line| self.write_line(line, (line == hit.line).then_some(hit), &mut group));
-            used += group.chars().count();
-            if used > self.room && shown > 0 {
-                break;
+            printed_to = end;
+            group
+        })
+    }
+
+    /// A window for each match, or nothing where the last window shows it.
+    fn later_windows(&self, last: Option<&Hit>, hits: &[Hit]) -> impl Iterator<Item = String> {
+        let mut last = last.copied();
+        hits.iter().map(move |hit| {
+            let mut window = String::new();
+            if !last.is_some_and(|last| self.shows(&last, hit)) {
+                self.write_line(hit.line, Some(hit), &mut window);
+                last = Some(*hit);
             }
-            (printed_to, shown) = (end, shown + 1);
-            body += &group;
-        }
-        (Reply::text(self.heading(shown) + &body), shown)
+            window
+        })
     }
 
     fn write_line(&self, line: usize, hit: Option<&Hit>, out: &mut String) {
@@ -201,9 +254,16 @@ impl Results<'_> {
     }
 
     fn heading(&self, shown: usize) -> String {
-        let found = format!("Found {}", counted(self.total, "matching line"));
-        let range = format!("showing {}-{}", self.offset + 1, self.offset + shown);
-        match (self.total, shown, self.next_offset(shown)) {
+        let mut found = format!("Found {}", counted(self.total, "matching line"));
+        if let Some(matches) = self.matches {
+            let bound = if matches.is_partial { "at least " } else { "" };
+            let _ = write!(found, " with {bound}{} matches", grouped(matches.total));
+        }
+        let mut range = format!("showing {}-{}", self.offset + 1, self.offset + shown);
+        if self.matches.is_some_and(|matches| matches.later > 0 && !matches.is_partial) {
+            let _ = write!(range, " of {}", grouped(self.hit_count()));
+        }
+        match (self.hit_count(), shown, self.next_offset(shown)) {
             (0, _, _) if ["\n", "\\n", "[^", "(?s", "\\s\\S"].iter().any(|sign| self.pattern.contains(sign)) => {
                 format!(
                     "No matches found for `{}`. Lines are matched one by one; find_all() in exec_python spans them.",

@@ -141,6 +141,10 @@ impl Pattern {
         })
     }
 
+    pub fn can_match_empty_text(&self) -> bool {
+        self.tree.as_ref().is_some_and(Node::can_be_empty)
+    }
+
     /// Whether the matches in a whole text are just the matches in each of its lines.
     pub fn keeps_to_lines(&self) -> bool {
         self.tree.as_ref().is_some_and(|tree| !tree.can_be_empty() && tree.keeps_to_lines())

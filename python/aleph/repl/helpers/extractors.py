@@ -33,6 +33,7 @@ _MONTH = (
     r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
 )
 _CLOCK = r"\d\d:\d\d:\d\d"
+_CAUSE = "Caused by: "
 _HEX = r"[0-9a-fA-F]"
 
 
@@ -45,13 +46,18 @@ class ExtractedMatch(TypedDict):
     page: NotRequired[int | str]
 
 
-def extract(ctx: object, *forms: str, flags: int = re.ASCII, lead: str = "") -> list[ExtractedMatch]:
+def extract(
+    ctx: object, *forms: str, flags: int = re.ASCII, lead: str = "", line_filter: str = ""
+) -> list[ExtractedMatch]:
     """The matches of any of the forms, which avoid lookarounds so that the core can run them.
 
     With `re.ASCII`, an address that directly follows a Chinese word still starts at a `\\b`.
-    A match that begins with `lead` is reported without it.
+    A match that begins with `lead` is reported without it. `line_filter` is a quicker pattern
+    that finds every line with a match, for forms that do not start with fixed text.
     """
-    return as_text(ctx).extract(re.compile("|".join(forms), flags), lead)
+    return as_text(ctx).extract(
+        re.compile("|".join(forms), flags), lead, re.compile(line_filter, flags) if line_filter else None
+    )
 
 
 def extract_numbers(ctx: object, include_negative: bool = True, include_decimals: bool = True) -> list[ExtractedMatch]:
@@ -151,8 +157,18 @@ def extract_log_levels(ctx: object) -> list[ExtractedMatch]:
 
 
 def extract_exceptions(ctx: object) -> list[ExtractedMatch]:
-    """From `Exception`, `Error` or `Traceback` to the line's end, and Java and Python frames."""
-    return extract(ctx, r"(?:Exception|Error|Traceback).*", r"\bat [\w.$<>]+\([^()]*\)", r'File "[^"]+", line \d+')
+    """From an exception's whole name, or `Traceback`, to the line's end; and Java and Python frames."""
+    qualifier = r"(?:\w+(?:[.$]|::))"
+    by_name = rf"\b{qualifier}*\w*(?:Exception|Error|Throwable).*"
+    by_module = rf"\b{qualifier}*(?:errors?|exceptions?|exc)\.[A-Z]\w*(?::.*|$)"
+    # Further along a line, a dotted name before a colon is mostly a logger's.
+    by_place = rf"(?:^|{_CAUSE})(?:\w+(?:\.|::))+(?:[A-Z]\w*[a-z0-9]|\w*error|timeout): .*"
+    built_in = r"\b(?:KeyboardInterrupt|SystemExit|GeneratorExit|Stop(?:Async)?Iteration)\b.*"
+    frames = r"\bat [\w.$<>/]+\([^()]*\)", r'File "[^"]+", line \d+'
+    words = r'Exception|Error|Throwable|Traceback|Interrupt|Exit|Iteration|File "|at .+\(|error|exc|timeout: |::'
+    # The regex crate looks for fixed text first, and spells out only a class of up to ten letters.
+    signs = rf"{words}|\.[A-I]\w*: |\.[J-R]\w*: |\.[S-Z]\w*: "
+    return extract(ctx, by_name, by_module, by_place, built_in, "Traceback.*", *frames, lead=_CAUSE, line_filter=signs)
 
 
 def extract_json_objects(ctx: object) -> list[ExtractedMatch]:

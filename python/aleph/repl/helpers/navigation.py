@@ -27,6 +27,10 @@ class SearchResult(TypedDict):
 class SearchResults(list[SearchResult]):
     total: int = 0
     """The number of matching lines, which may be more than were returned."""
+    total_matches: int | None = None
+    """The number of matches, where long lines or a text of one line hold more than `total`."""
+    is_count_partial: bool = False
+    """Whether counting stopped at ten million, so that `total_matches` is a lower bound."""
 
 
 class LineChunk(str):
@@ -89,30 +93,46 @@ def tail(ctx: object, n: int = 10) -> str:
 
 
 def search(
-    ctx: object, pattern: Regex, context_lines: int = 2, flags: int = 0, max_results: int | None = 20
+    ctx: object,
+    pattern: Regex,
+    context_lines: int = 2,
+    flags: int = 0,
+    max_results: int | None = 20,
+    offset: int | None = None,
 ) -> SearchResults:
     """`[{match, line_num, context}]` for the first matching lines. `.total` counts them all.
 
-    In a folder, each also has `path`, and in a document `page`.
+    In a folder, each also has `path`, and in a document `page`. Where long lines hold several
+    matches, `.total_matches` counts those, and `offset` pages through them as `search_context` does:
+    a long line then gives a result for each match, with a window around it as `match` and `context`.
     """
     if isinstance(context_lines, re.RegexFlag):
         raise TypeError("the second argument is context_lines; pass flags by name, as in flags=re.IGNORECASE")
     if context_lines < 0 or (max_results or 0) < 0:
         raise ValueError("context_lines and max_results must be >= 0")
+    if (offset or 0) < 0:
+        raise ValueError("offset must be >= 0")
     text = as_text(ctx)
-    ranks = {"start": 0, "end": sys.maxsize if max_results is None else operator.index(max_results)}
-    total, hits = text.page(as_pattern(pattern, flags), {"ranks": ranks})
+    start = operator.index(offset or 0)
+    end = sys.maxsize if max_results is None else start + operator.index(max_results)
+    query = {"ranks": {"start": start, "end": end}, "later_matches": "count" if offset is None else "list"}
+    total, hits, matches = text.page(as_pattern(pattern, flags), query)
     results = SearchResults()
-    for line, _ in hits:
+    for line, lead in hits:
         number, path, page = text.place(line)
-        results.append(
-            {"match": text.lines_around(line, 0), "line_num": number, "context": text.lines_around(line, context_lines)}
-        )
+        if offset is not None and (window := text.window(line, lead)):
+            results.append({"match": window, "line_num": number, "context": window})
+        else:
+            context = text.lines_around(line, context_lines)
+            results.append({"match": text.lines_around(line, 0), "line_num": number, "context": context})
         if path is not None:
             results[-1]["path"] = path
         if page is not None:
             results[-1]["page"] = page
     results.total = total
+    if matches:
+        results.total_matches = matches["total"]
+        results.is_count_partial = bool(matches["is_partial"])
     return results
 
 
