@@ -147,8 +147,15 @@ impl Results<'_> {
         Some(self.offset + shown).filter(|&next| next < self.hit_count())
     }
 
-    /// As many hits as fit, and how many that is.
+    /// The hits that are matching lines, and those that are later matches in long ones.
+    fn split<'h>(&self, hits: &'h [Hit]) -> (&'h [Hit], &'h [Hit]) {
+        hits.split_at(self.total.saturating_sub(self.offset).min(hits.len()))
+    }
+
+    /// As many hits as fit, and how many that is. A page of lines has each line once.
     pub fn json(&self, hits: &[Hit], around: usize) -> (Value, usize) {
+        let (lines, later_matches) = self.split(hits);
+        let hits = if lines.is_empty() { later_matches } else { lines };
         let mut used = self.heading_room();
         let mut matches: Vec<Value> = Vec::new();
         for hit in hits {
@@ -167,7 +174,7 @@ impl Results<'_> {
                 found["truncated"] = true.into();
                 found["start"] = self.offset_in_file(hit.line, cut.start).into();
             }
-            if around > 0 && self.offset + matches.len() < self.total {
+            if around > 0 && !lines.is_empty() {
                 let texts =
                     |lines: Range<usize>| lines.map(|line| self.window(line, 0, SHORT_LINE / 2).marked()).collect();
                 found["before"] = texts(text.lines_around(hit.line, around).start..hit.line);
@@ -192,7 +199,7 @@ impl Results<'_> {
     }
 
     pub fn lines(&self, hits: &[Hit], around: usize) -> (Reply, usize) {
-        let (lines, later_matches) = hits.split_at(self.total.saturating_sub(self.offset).min(hits.len()));
+        let (lines, later_matches) = self.split(hits);
         let mut body = String::new();
         let mut used = self.heading_room();
         let mut shown = 0;
