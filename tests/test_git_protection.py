@@ -117,6 +117,14 @@ def test_new_hooks_and_config_are_disabled(start, case):
     assert not git_runs_it(folder)
 
 
+def test_a_repository_is_noticed_in_a_folder_that_was_seen_before(start):
+    outside("mkdir -p old/folder; git init old/folder/g; rm old/folder/g/.git/HEAD; mv old/folder/g/.git old/half")
+    run = start()
+    assert "notices" not in run("monitor >> old/half/config")
+    assert "old/half/config" in run("echo 'gitdir: ../half' > old/folder/.git; cp .git/HEAD old/half")["notices"][0]
+    assert not git_runs_it("old/folder")
+
+
 def test_the_main_repository_is_protected_from_a_linked_worktree(start, workspace):
     outside("git worktree add ../linked")
     run = start("--workspace-root", str(workspace.parent / "linked"))

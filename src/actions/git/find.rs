@@ -10,12 +10,12 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 use parking_lot::Mutex;
 
 use super::config;
+use super::watch::Watch;
 
 /// A folder that changed more recently may change again within one tick of its file system's clock.
 const SETTLED_AFTER: Duration = Duration::from_secs(2);
 
-/// Each tree as it was last seen, so that an unchanged folder costs one `stat`.
-static TREES: Mutex<BTreeMap<PathBuf, Listing>> = Mutex::new(BTreeMap::new());
+static TREES: Mutex<BTreeMap<PathBuf, Tree>> = Mutex::new(BTreeMap::new());
 
 pub struct GitFolder {
     /// Without symlinks.
@@ -37,11 +37,13 @@ impl Repositories {
     pub fn around(workspace: &Path) -> Self {
         let mut found = Self::default();
         let mut trees = TREES.lock();
-        let settled = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default().saturating_sub(SETTLED_AFTER);
         let outer = workspace.ancestors().skip(1).map(|folder| folder.join(".git")).find(|link| link.exists());
         let outer_folder = outer.clone().filter(|link| link.is_dir());
-        for mut root in [workspace.to_owned()].into_iter().chain(main_git_folder(workspace)).chain(outer_folder) {
-            trees.entry(root.clone()).or_default().visit(&mut root, settled.as_secs() as i64, &mut found);
+        for root in [workspace.to_owned()].into_iter().chain(main_git_folder(workspace)).chain(outer_folder) {
+            let tree = trees.entry(root.clone()).or_insert_with(|| Tree::new(&root));
+            let marks = tree.refresh(&root);
+            marks.links.iter().for_each(|link| found.add_link(link.clone()));
+            marks.git_folders.iter().for_each(|folder| found.add_folder(folder.clone(), None));
         }
         if let Some(link) = outer {
             found.add_link(link);
@@ -69,6 +71,48 @@ impl Repositories {
     }
 }
 
+/// A folder and all in it, as last seen. It is walked again only after a change, and then each
+/// unchanged folder costs one `stat`.
+struct Tree {
+    watch: Option<Watch>,
+    /// `None` before the first walk.
+    root_identity: Option<(u64, u64)>,
+    listing: Listing,
+    marks: Marks,
+}
+
+#[derive(Default)]
+struct Marks {
+    links: Vec<PathBuf>,
+    git_folders: Vec<PathBuf>,
+}
+
+struct Walk<'a> {
+    watch: &'a mut Option<Watch>,
+    /// In seconds since the epoch.
+    settled_before: i64,
+    marks: Marks,
+}
+
+impl Tree {
+    fn new(root: &Path) -> Self {
+        Self { watch: Watch::new(root), root_identity: None, listing: Listing::default(), marks: Marks::default() }
+    }
+
+    fn refresh(&mut self, root: &Path) -> &Marks {
+        let identity = super::identity(root);
+        if self.watch.as_ref().is_none_or(Watch::take_changes) || identity != self.root_identity {
+            let now = SystemTime::now().duration_since(UNIX_EPOCH).unwrap_or_default();
+            let settled_before = now.saturating_sub(SETTLED_AFTER).as_secs() as i64;
+            let mut walk = Walk { watch: &mut self.watch, settled_before, marks: Marks::default() };
+            self.listing.visit(&mut root.to_owned(), &mut walk);
+            self.marks = walk.marks;
+            self.root_identity = identity;
+        }
+        &self.marks
+    }
+}
+
 /// What matters of one folder's entries.
 #[derive(Default)]
 struct Listing {
@@ -80,23 +124,24 @@ struct Listing {
 }
 
 impl Listing {
-    fn visit(&mut self, path: &mut PathBuf, settled_before: i64, found: &mut Repositories) {
+    fn visit(&mut self, path: &mut PathBuf, walk: &mut Walk<'_>) {
         let Some(metadata) = path.symlink_metadata().ok().filter(Metadata::is_dir) else { return };
         let version = (metadata.ino(), metadata.ctime(), metadata.ctime_nsec());
         if self.version != Some(version) {
             keep_listable(path, &metadata);
+            walk.watch.take_if(|watch| !watch.add(path));
             self.read(path);
-            self.version = (metadata.ctime() < settled_before).then_some(version);
+            self.version = (metadata.ctime() < walk.settled_before).then_some(version);
         }
         if self.has_link {
-            found.add_link(path.join(".git"));
+            walk.marks.links.push(path.join(".git"));
         }
         if self.is_git_folder {
-            found.add_folder(path.clone(), None);
+            walk.marks.git_folders.push(path.clone());
         }
         for (name, subfolder) in &mut self.subfolders {
             path.push(name);
-            subfolder.visit(path, settled_before, found);
+            subfolder.visit(path, walk);
             path.pop();
         }
     }

@@ -6,6 +6,7 @@
 pub mod config;
 mod disable;
 mod find;
+mod watch;
 
 use std::collections::{BTreeSet, HashSet};
 use std::os::unix::fs::MetadataExt;
