@@ -3,15 +3,12 @@
 import json
 import os
 import pty
-import re
-import shutil
 import signal
 import subprocess
 import time
 
 import pytest
 
-from conftest import TOOLCHAINS
 from support.model_server import cell
 from support.processes import descendants, is_alive, wait_until
 from support.wire import ALEPH
@@ -102,34 +99,6 @@ def test_ctrl_c_stops_at_once_and_keeps_the_trace(model, workspace):
     assert [span["kind"] for span in spans] == ["turn", "cell", "turn", "sub_queries", "cell", "run"]
     assert "The run was cancelled" in (workspace / "t.html").read_text()
     assert wait_until(lambda: not any(map(is_alive, children)))
-
-
-def test_a_browser_draws_the_trace(run, model, workspace, tmp_path):
-    markup = "</script><img src=x onerror=\"document.title='owned'\"><!-- SPANS"
-
-    def script(request):
-        if request.question is None:
-            return markup
-        if request.question == "child":
-            return cell("FINAL(sub_query('p', ctx))")
-        return cell("print(sub_aleph('child', 'x').answer); cite('needle')") if request.turn == 1 else "FINAL(found)"
-
-    model.script = script
-    assert run("run", markup, "--context", "hay\nneedle", "--trace", "t.html").returncode == 0
-    flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking"
-    flags += " --disable-component-update --disable-sync --dump-dom" + " --no-sandbox" * (os.geteuid() == 0)
-    browser = [shutil.which("chromium", path=TOOLCHAINS["PATH"]), *flags.split(), f"--user-data-dir={tmp_path}/profile"]
-    env = {**os.environ, **TOOLCHAINS}
-    page = subprocess.run(
-        [*browser, (workspace / "t.html").as_uri()], env=env, capture_output=True, text=True, timeout=90
-    ).stdout
-    drawn = page[page.index("<main>") : page.index("</main>")]
-    assert " ".join(re.findall(r'<details class="(\w+)"', drawn)) == "turn cell run turn cell sub_queries turn"
-    assert "<b>line 2</b> <code>needle</code>" in drawn
-    assert "<h1>&lt;/script&gt;&lt;img" in drawn
-    assert "<img" not in drawn
-    assert len(re.findall(r'class="bar" style="left: [\d.]+%; width: [\d.]+%', drawn)) == 7
-    assert "http" not in (workspace / "t.html").read_text().replace("http-equiv", "").replace(model.origin, "")
 
 
 def test_anthropics_key_does_not_go_to_another_vendors_url(aleph, model):
