@@ -68,6 +68,15 @@ def test_retries_join_the_requests_in_flight_and_need_no_budget(start, model, re
     assert len(model.requests) == 16
 
 
+def test_the_cells_clock_stops_while_a_retry_waits(start, model, release):
+    client = start("--timeout", 1)
+    cancel_in_flight(client, model, BATCH, 16)
+    retry = client.start("exec_python", code=f"import time; right = {BATCH}; time.sleep(0.1); right")
+    time.sleep(1.5)
+    release.set()
+    assert client.text(retry).startswith("True\n")
+
+
 @pytest.mark.parametrize(("late", "requests"), [("7", 1), ("seven", 2), (error(500, "down"), 2)])
 def test_a_reply_that_came_after_a_cancel_is_checked(start, model, late, requests):
     release = threading.Event()

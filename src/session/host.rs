@@ -55,10 +55,11 @@ impl Host for CellHost<'_> {
             }),
             Call::PutContext { id } => self.put(&id, argument).map(|()| value(Value::Null)),
             Call::SubQuery { lengths, left_out, asking } => {
-                let calls = self.meter.reading().calls;
+                let before = self.meter.reading();
                 let answers = self.ask(&argument, &lengths, &asking, &snapshot, is_cancelled);
                 // A loop over cached answers or a dead endpoint waits for no model, and must still time out.
-                stop_clock.set(self.meter.reading().calls > calls);
+                let after = self.meter.reading();
+                stop_clock.set(after.calls > before.calls || after.joined > before.joined);
                 let skipped = || {
                     format!(
                         "limit left out {} of {} prompts.",
