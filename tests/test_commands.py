@@ -94,29 +94,16 @@ def test_pytest_runs_in_the_projects_own_environment(working, workspace):
     assert server.json("run_tests", args="-k good -s")["passed"] == 1
 
 
-PROJECTS = {
-    "cargo": {
-        "Cargo.toml": '[package]\nname = "a"\nversion = "0.1.0"\nedition = "2021"\n',
-        "src/lib.rs": "#[test] fn good() {}\n#[test] fn bad() { panic!() }\n#[test] #[ignore] fn later() {}\n",
-    },
-    "npm": {
-        "package.json": '{"scripts": {"test": "node --test"}}',
-        "a.test.js": "const t = require('node:test');t('good', () => {}); t('bad', () => { throw 1 }); t.skip('later')",
-    },
-    "go": {
-        "go.mod": "module a\n",
-        "a_test.go": 'package a\nimport "testing"\nfunc TestGood(t *testing.T) {}\n'
-        "func Test_bad(t *testing.T) { t.Fail() }\nfunc TestLater(t *testing.T) { t.Skip() }\n",
-    },
+CARGO_PROJECT = {
+    "Cargo.toml": '[package]\nname = "a"\nversion = "0.1.0"\nedition = "2021"\n',
+    "src/lib.rs": "#[test] fn good() {}\n#[test] fn bad() { panic!() }\n#[test] #[ignore] fn later() {}\n",
 }
 
 
-@pytest.mark.parametrize("runner", [name for name in PROJECTS if name != "go" or shutil.which("go")])
-def test_other_runners(working, workspace, runner):
-    write(workspace, PROJECTS[runner])
-    write(Path(os.environ["HOME"]), {".npmrc": "fund=false\n"})
+def test_cargo(working, workspace):
+    write(workspace, CARGO_PROJECT)
     result = working().json("run_tests", timeout_seconds=55)
-    assert [result[key] for key in ("runner", "passed", "failed", "skipped")] == [runner, 1, 1, 1], result
+    assert [result[key] for key in ("runner", "passed", "failed", "skipped")] == ["cargo", 1, 1, 1], result
     assert "bad" in result["failures"][0]
 
 

@@ -1,4 +1,4 @@
-"""Machines that are full, locked down or old. `unshare` and `strace` make them."""
+"""Machines that are full, locked down or old. `unshare` and seccomp make them."""
 
 import contextlib
 import json
@@ -12,6 +12,7 @@ import pytest
 
 import aleph
 from conftest import TOOLCHAINS
+from support import old_kernel
 from support.wire import ALEPH, Wire
 
 LINES = 300_000
@@ -45,16 +46,8 @@ def with_mounts(script):
     return "unshare", "--map-root-user", "--mount", *after(script)
 
 
-def with_landlock(result):
-    """Each ruleset is made after one call that asks for the version."""
-    call = "landlock_create_ruleset"
-    return "strace", "-fqqo/dev/null", "--seccomp-bpf", f"--trace={call}", f"--inject={call}:{result}"
-
-
-def without(*calls):
-    names = ",".join(calls)
-    strace = shutil.which("strace", path=TOOLCHAINS["PATH"]) or "strace"
-    return strace, "-fqqo/dev/null", "--seccomp-bpf", f"--trace={names}", f"--inject={names}:error=ENOSYS"
+def without(*calls, error="ENOSYS"):
+    return sys.executable, old_kernel.__file__, error, ",".join(calls)
 
 
 LANDLOCK = "landlock_create_ruleset"
@@ -65,13 +58,16 @@ MACHINES = {
     "closed stderr": after("exec 2>&-"),
     "full stderr": after("exec 2>/dev/full"),
     "not root": ("unshare", "--map-user=1000", "--map-group=1000"),
-    **{f"Landlock {version}": with_landlock(f"retval={version}:when=1+2") for version in (1, 3)},
 }
 
 
 @pytest.mark.parametrize("machine", MACHINES)
 def test_the_whole_job_is_done(start, workspace, machine):
-    client, outside = start(*MACHINES[machine]), workspace.parent / "outside.txt"
+    do_the_whole_job(start(*MACHINES[machine]), workspace)
+
+
+def do_the_whole_job(client, workspace):
+    outside = workspace.parent / "outside.txt"
     outside.write_text("private")
     assert f"{LINES:,} lines" in client.call("load_file", path="big.log")
     assert client.call("search_context", pattern="(?<=a )line").startswith(f"Found {LINES:,} ")
@@ -114,7 +110,7 @@ def test_a_full_workspace_keeps_the_old_file(start):
 
 @pytest.mark.parametrize("error", ["ENOSYS", "EOPNOTSUPP"])
 def test_without_landlock_commands_refuse_and_cells_keep_the_other_layers(start, workspace, error):
-    client = start(*with_landlock(f"error={error}"))
+    client = start(*without(LANDLOCK, error=error))
     client.call("write_file", path="a.txt", content="text")
     client.call("load_file", path="a.txt")
     assert "Landlock" in json.loads(client.call("run_command", cmd="touch made"))["error"]

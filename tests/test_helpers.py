@@ -134,3 +134,8 @@ def test_a_wrong_argument_gets_the_helpers_signature(server):
     server.load("text")
     assert "The helper is log_templates(lines=False)\nThe kinds" in server.run_failing("log_templates(pattern='x')")
     assert "The helper is cite(snippet," in server.run_failing("cite()")
+
+
+def test_a_path_is_not_taken_for_its_name(tmp_path):
+    with pytest.raises(TypeError, match="not a path"):
+        helpers.grep(tmp_path, "tmp")

@@ -80,7 +80,7 @@ pub struct Flags {
     /// Largest content for write_file [default: 1000000]
     #[arg(long, value_name = "BYTES", value_parser = values::bytes, help_heading = FILES)]
     pub max_write_bytes: Option<u64>,
-    /// A path that commands may also read
+    /// A path that commands may also read, and whose credential files the file tools may read
     #[arg(long, value_name = "PATH", help_heading = FILES)]
     pub allow_read: Vec<PathBuf>,
     /// A path that commands may also write

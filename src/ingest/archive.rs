@@ -155,11 +155,12 @@ fn document_in(archive: &mut ZipArchive<BufReader<&File>>) -> Result<Option<Docu
 impl Members<'_> {
     fn add(&mut self, name: &str, stream: Stream<'_>, size: u64) -> Result<(), IngestError> {
         let parts: Vec<&str> = name.split('/').filter(|part| !["", ".", ".."].contains(part)).collect();
+        let name = parts.join("/").replace(char::is_control, "\u{fffd}");
         if parts.iter().any(|part| part.starts_with('.') || *part == "__MACOSX") {
             self.report.hidden += 1;
+            self.report.hidden_names.push(name);
             return Ok(());
         }
-        let name = parts.join("/").replace(char::is_control, "\u{fffd}");
         let ingested = self.loader.member(&name, stream, size, self.depth);
         let label = unique_name(&mut self.names, &name, self.builder.files() + 1);
         if let Some((text, format)) = self.report.admit(&label, ingested)? {

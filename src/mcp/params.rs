@@ -138,7 +138,7 @@ impl Param {
         let read = match self.kind {
             Kind::Text | Kind::Setting(_) => return Ok(text.into()),
             Kind::List => {
-                return Ok(match serde_json::from_str(&text) {
+                return Ok(match serde_json::from_slice(&crate::json::quote_long_integers(text.as_bytes())) {
                     // A quote such as `[404]` is one item, not a list of numbers.
                     Ok(Value::Array(items))
                         if items.is_empty() || items.iter().any(|item| item.is_string() || item.is_object()) =>
@@ -148,9 +148,10 @@ impl Param {
                     _ => vec![text.as_str()].into(),
                 });
             }
-            Kind::Object => {
-                serde_json::from_str(&text).ok().filter(Value::is_object).ok_or("expected a JSON object".into())
-            }
+            Kind::Object => serde_json::from_slice(&crate::json::quote_long_integers(text.as_bytes()))
+                .ok()
+                .filter(Value::is_object)
+                .ok_or("expected a JSON object".into()),
             Kind::Number => number().map(Value::from).ok_or("expected a number".into()),
             Kind::Flag => values::boolean(&text).map(Value::from),
             Kind::Integer { min, max } => {

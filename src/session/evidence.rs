@@ -286,7 +286,10 @@ impl Session {
         let (should_stop, started) = (&|| task.is_cancelled(), jiff::Timestamp::now());
         if self.contexts().is_empty() && context_id.is_none_or(|id| id == DEFAULT_ID) {
             // The answer may be the first call after a restart.
-            let _ = self.open(DEFAULT_ID, task);
+            match self.open(DEFAULT_ID, task) {
+                Ok(_) | Err(Error::UnknownContext { .. }) => {}
+                Err(error) => self.untold.lock().push(error.to_string()),
+            }
         }
         let mut scope = match context_id.filter(|&id| id != DEFAULT_ID) {
             Some(id) => vec![self.open(id, task)?],

@@ -84,7 +84,8 @@ impl Host for CellHost<'_> {
             Call::Sql => {
                 let (query, offered) = (argument.as_str().to_lowercase(), self.session.offered(self.task).0);
                 let named = offered.iter().filter(|offer| super::sql::mentions(&query, &offer.id));
-                named.for_each(|offer| drop(self.session.open(&offer.id, self.task)));
+                let failures = named.filter_map(|offer| self.session.open(&offer.id, self.task).err());
+                self.notices.extend(failures.map(|error| error.to_string()));
                 self.session.sql(argument.as_str(), (&self.context.id, &snapshot), should_stop).map(|(rows, notes)| {
                     self.notices.extend(notes);
                     text(Arc::new(rows))

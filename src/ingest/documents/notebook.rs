@@ -1,15 +1,11 @@
 //! A Jupyter notebook: each cell's source, then what it showed.
 
-use std::sync::LazyLock;
-
-use regex::Regex;
 use serde_json::Value;
 
 use super::{Draft, damaged};
 use crate::text::PageKind;
 
 pub fn read(source: &str, draft: &mut Draft) -> Result<(), String> {
-    static COLOUR: LazyLock<Regex> = LazyLock::new(|| Regex::new("\x1b\\[[0-9;]*m").expect("a constant"));
     let notebook: Value = serde_json::from_str(source).map_err(damaged)?;
     let cells = notebook["cells"].as_array().ok_or_else(|| damaged("it has no cells, or is older than nbformat 4"))?;
     for cell in cells {
@@ -39,7 +35,7 @@ pub fn read(source: &str, draft: &mut Draft) -> Result<(), String> {
             ];
             draft.line("[output]");
             match shown.iter().find(|text| !text.is_empty()) {
-                Some(text) => COLOUR.replace_all(text, "").lines().for_each(|line| draft.line(line)),
+                Some(text) => crate::ingest::escapes::strip(text).0.lines().for_each(|line| draft.line(line)),
                 None => super::html::read(&joined(&data["text/html"], ""), false, draft),
             }
         }

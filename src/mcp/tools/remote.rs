@@ -80,7 +80,7 @@ pub fn tools() -> Vec<Tool> {
                 Param::number("timeout_seconds"),
                 confirm(),
                 output(),
-                Param::text("recipe_id").about("Not used").minor(),
+                Param::text("recipe_id").unused("load_context_id stores the result."),
             ],
             answer: use_tool,
         },

@@ -40,6 +40,8 @@ def as_string(ctx: object) -> str:
         except (TypeError, ValueError):
             # JSON has no keys like (1, 2), and no cycles.
             pass
+    if hasattr(ctx, "__fspath__"):
+        raise TypeError("a helper takes text, not a path; pass path.read_text(), or use REPLEnvironment(path)")
     return str(ctx)
 
 
