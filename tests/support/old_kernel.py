@@ -13,6 +13,8 @@ import sys
 NUMBERS = {
     "landlock_create_ruleset": 444,
     "mount_setattr": 442,
+    "mount": {"x86_64": 165, "aarch64": 40}[platform.machine()],
+    "chroot": {"x86_64": 161, "aarch64": 51}[platform.machine()],
     "unshare": {"x86_64": 272, "aarch64": 97}[platform.machine()],
 }
 LOAD_CALL_NUMBER, JUMP_IF_EQUAL, RETURN = 0x20, 0x15, 0x06
