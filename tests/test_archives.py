@@ -112,7 +112,7 @@ def test_an_archive_is_a_folder(server, workspace):
     members += [("link", None), ("core", b"\0\1"), ("up", b"again"), ("empty", b"")]
     (workspace / "bundle.tgz").write_bytes(gzip.compress(tar(*members) + tar(("joined", b"on"))))
     reply = server.call("load_file", path="bundle.tgz")
-    assert "[Skipped: 1 binary, 1 hidden, 1 symlinks or special files.]" in reply
+    assert re.search(r"\[Skipped: 1 binary, 1 hidden \(\S+\), 1 symlinks or special files.\]", reply)
     assert "[Could not read: in.zip/bad.gz (The gzip file is truncated" in reply
     assert server.run("files()") == "['logs/a.log.gz', 'up', 'in.zip/win/b.csv', 'up (4)', 'empty', 'joined']"
     assert "logs/a.log.gz:1:ERROR" in server.call("search_context", pattern="ERROR")

@@ -17,10 +17,10 @@ use crate::config::values::{Format, WorkspaceMode};
 use crate::config::{HostPython, Settings};
 use crate::confine::CommandPolicy;
 use crate::ingest::{self, IngestError, Ingested};
+use crate::process::command_reaper::{self, KillGuard};
 use crate::process::is_readable;
-use crate::process::minder::{self, Leash};
 use crate::task::Task;
-use crate::text::{Store, Text, suffix};
+use crate::text::{Spool, Text, suffix};
 use crate::wording::size;
 use crate::workspace::{self, Checked};
 
@@ -29,7 +29,7 @@ const TICK: Duration = Duration::from_millis(20);
 pub struct Runner<'a> {
     pub settings: &'a Settings,
     pub python: &'a HostPython,
-    pub store: &'a Store,
+    pub spool: &'a Spool,
     pub task: &'a Task,
 }
 
@@ -48,7 +48,7 @@ pub struct Finished {
 /// A command that is ready to start.
 struct Prepared {
     command: Command,
-    leash: Leash,
+    leash: KillGuard,
     temporary: TempDir,
     git: Option<Arc<GitGuard>>,
 }
@@ -180,7 +180,7 @@ impl Runner<'_> {
     }
 
     /// The command, ready to start, with its private temporary folder.
-    pub fn confined(&self, argv: &[String], cwd: &Checked) -> Result<(Command, Leash, TempDir), ActionError> {
+    pub fn confined(&self, argv: &[String], cwd: &Checked) -> Result<(Command, KillGuard, TempDir), ActionError> {
         let cannot_start = |error: io::Error| ActionError::Refused(explain_start(&argv[0], &error));
         let Prepared { command, leash, temporary, .. } = self.prepare(argv, cwd).map_err(cannot_start)?;
         Ok((command, leash, temporary))
@@ -214,7 +214,7 @@ impl Runner<'_> {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped());
         command.env_clear().envs(grants::variables(self.settings)).envs(variables).env("PWD", &cwd.path);
-        let leash = minder::mind(&mut command)?;
+        let leash = command_reaper::mind(&mut command)?;
         policy.enforce(&mut command)?;
         Ok(Prepared { command, leash, temporary, git })
     }
@@ -228,7 +228,7 @@ impl Runner<'_> {
         let max_bytes = self.settings.max_file_size;
         let options = ingest::Options { encoding: None, format: Format::Text, max_bytes, expected_bytes: None };
         let pipe = pipe.ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?;
-        ingest::read(Pipe { pipe, has_exited, room: 2 << 20 }.take(max_bytes), &options, self.store, self.task)
+        ingest::read(Pipe { pipe, has_exited, room: 2 << 20 }.take(max_bytes), &options, self.spool, self.task)
     }
 
     fn notices(&self, finished: &Finished, timeout: Duration) -> Vec<String> {

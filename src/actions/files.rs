@@ -7,7 +7,7 @@ use crate::config::Settings;
 use crate::config::values::Format;
 use crate::ingest::{self, IngestError, Ingested, WholeFile};
 use crate::task::Task;
-use crate::text::Store;
+use crate::text::Spool;
 use crate::wording::grouped;
 use crate::workspace::{self, PathError};
 
@@ -16,14 +16,14 @@ pub fn read(
     path: &Path,
     encoding: Option<&str>,
     format: Format,
-    store: &Store,
+    spool: &Spool,
     task: &Task,
 ) -> Result<Ingested, ActionError> {
     let file = workspace::check(settings, path)?.open()?;
     let metadata = file.metadata().map_err(|error| PathError::opening(path, error))?;
     let expected_bytes = Some(metadata.len());
     let options = ingest::Options { encoding, format, max_bytes: settings.max_read_bytes, expected_bytes };
-    ingest::read(WholeFile::new(file, &metadata), &options, store, task).map_err(|error| match error {
+    ingest::read(WholeFile::new(file, &metadata), &options, spool, task).map_err(|error| match error {
         IngestError::TooLarge(limit) => ActionError::Refused(format!(
             "File too large to read: it is over {} bytes (--max-read-bytes). Use load_file, then search or peek.",
             grouped(limit as usize)

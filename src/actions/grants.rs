@@ -140,7 +140,11 @@ pub fn cache(
     let digest = ring::digest::digest(&ring::digest::SHA256, workspace.as_os_str().as_encoded_bytes());
     let name = hex::encode(&digest.as_ref()[..12]);
     let make = |folder: PathBuf| crate::workspace::make_private_folder(&folder).and_then(|()| folder.canonicalize());
-    let lasting = settings.folders.cache.as_ref().and_then(|cache| make(cache.join("workspaces").join(name)).ok());
+    let lasting = settings
+        .folders
+        .command_caches()
+        .filter(|_| settings.may_keep_data())
+        .and_then(|caches| make(caches.join(name)).ok());
     let folder = lasting.map_or_else(|| make(temporary.join("cache")), Ok)?;
     if let (Ok(()), Some(config)) = (std::fs::create_dir(folder.join("cargo")), users_cargo_config(settings)) {
         std::os::unix::fs::symlink(config, folder.join("cargo/config.toml"))?;

@@ -6,7 +6,7 @@ use pyo3::prelude::*;
 use pyo3::pybacked::{PyBackedBytes, PyBackedStr};
 
 use crate::sandbox::Shape;
-use crate::session::{DEFAULT_ID, Error, LoadOptions, Session};
+use crate::session::{DEFAULT_ID, Error, Input, LoadOptions, Session};
 use crate::task::Task;
 
 #[derive(FromPyObject)]
@@ -24,23 +24,26 @@ pub enum Data {
 /// What the context variable holds in words, and a pickled function that makes it from the text.
 pub type PickledShape = (String, PyBackedBytes);
 
+impl Part {
+    fn input(&self) -> Input<'_> {
+        match self {
+            Self::Text(text) => Input::Text(text),
+            Self::Path(path) => Input::UsersPath(path),
+        }
+    }
+}
+
 impl Data {
     /// Makes it the default context, and gives the load's notices.
     pub fn load(&self, session: &Session, shape: Option<PickledShape>, task: &Task) -> Result<Vec<String>, Error> {
-        let options = LoadOptions::new(DEFAULT_ID);
-        let load_part = |part: &Part| match part {
-            Part::Text(text) => session.load_text(text, &options),
-            Part::Path(path) => session.load_users_file(path, &options, task),
+        let input = match self {
+            Self::One(part) => part.input(),
+            Self::Many(parts) => Input::Parts(parts.iter().map(|(name, part)| (name.clone(), part.input())).collect()),
         };
-        let loaded = match self {
-            Self::One(part) => load_part(part)?,
-            Self::Many(parts) => {
-                session.load_parts(parts.iter().map(|(name, part)| Ok((name.clone(), load_part(part)?))), &options)?
-            }
-        };
+        let loaded = session.load(DEFAULT_ID, input, &LoadOptions::default(), task)?;
         if let Some((description, pickle)) = shape {
             let pickle = pickle[..].into();
-            session.context(DEFAULT_ID)?.update(|snapshot| snapshot.shape = Shape::Object { description, pickle });
+            session.contexts.get(DEFAULT_ID)?.update(|snapshot| snapshot.shape = Shape::Object { description, pickle });
         }
         Ok(loaded.notices)
     }

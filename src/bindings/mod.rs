@@ -1,7 +1,7 @@
 //! The extension module `aleph._core`. It only translates; `_core.pyi` documents it.
 
 mod data;
-mod referee;
+mod regex_fallback;
 mod repl;
 mod run;
 mod text;
@@ -74,4 +74,8 @@ fn host_python(py: Python<'_>) -> PyResult<HostPython> {
         site_packages: named(&["site-packages", "dist-packages"]),
         libraries: [standard_library].into_iter().chain(shared_libraries).chain(named(&["lib-dynload"])).collect(),
     })
+}
+
+fn value_error(error: impl std::fmt::Display) -> PyErr {
+    pyo3::exceptions::PyValueError::new_err(error.to_string())
 }

@@ -13,7 +13,7 @@ use crate::config::values::Format;
 use crate::config::{Settings, values};
 use crate::sandbox::protocol::Attachment;
 use crate::sandbox::{Aftermath, Cause, Outcome};
-use crate::session::{Cell, DEFAULT_ID, Error, LoadOptions, Session};
+use crate::session::{Cell, DEFAULT_ID, Error, Input, LoadOptions, Session};
 use crate::text::Text;
 
 #[pyclass(frozen, module = "aleph._core")]
@@ -26,7 +26,7 @@ pub struct Repl {
 impl From<Error> for PyErr {
     fn from(error: Error) -> Self {
         match error {
-            Error::Load { .. } | Error::Config(_) => PyValueError::new_err(error.to_string()),
+            Error::Ingest { .. } | Error::Config(_) => PyValueError::new_err(error.to_string()),
             Error::Path(crate::workspace::PathError::NotFound(_)) => {
                 pyo3::exceptions::PyFileNotFoundError::new_err(error.to_string())
             }
@@ -40,10 +40,13 @@ impl From<Error> for PyErr {
 impl Repl {
     #[new]
     fn new(py: Python<'_>, text: &str, context_name: String) -> PyResult<Self> {
-        let session =
-            Session::new(Settings::for_library().map_err(Error::from)?, super::host_python(py)?, crate::mcp::door());
-        let options = LoadOptions { format: Format::Text, ..LoadOptions::new(DEFAULT_ID) };
-        py.detach(|| session.load_text(text, &options))?;
+        let session = Session::new(
+            Settings::for_library().map_err(Error::from)?,
+            super::host_python(py)?,
+            crate::mcp::sub_agent_server(),
+        );
+        let options = LoadOptions { format: Format::Text, ..LoadOptions::default() };
+        py.detach(|| session.load(DEFAULT_ID, Input::Text(text), &options, &crate::task::Task::default()))?;
         Ok(Self { session, context_name, owner: std::process::id() })
     }
 
@@ -54,7 +57,7 @@ impl Repl {
         shape: Option<PickledShape>,
         is_cancelled: Py<PyAny>,
     ) -> PyResult<Vec<String>> {
-        self.session.unload(DEFAULT_ID)?;
+        self.session.contexts.remove(DEFAULT_ID)?;
         let watched = Watched::new(is_cancelled);
         let notices = py.detach(|| data.load(&self.session, shape, &watched.task));
         watched.finish()?;
@@ -62,12 +65,12 @@ impl Repl {
     }
 
     fn set_line_number_base(&self, base: usize) -> PyResult<()> {
-        self.session.context(DEFAULT_ID)?.update(|snapshot| snapshot.base = base);
+        self.session.contexts.get(DEFAULT_ID)?.update(|snapshot| snapshot.base = base);
         Ok(())
     }
 
     fn inject_sub_query(&self, function: Py<PyAny>, budget: &Bound<'_, PyAny>) -> PyResult<()> {
-        self.session.inject(backend_function(function), depythonize(budget)?);
+        self.session.models.inject(backend_function(function), depythonize(budget)?);
         Ok(())
     }
 
@@ -106,14 +109,16 @@ impl Repl {
             context_name: &self.context_name,
             functions: Some(&call),
         };
-        let outcome = action.py().detach(|| self.session.run(&*self.session.context(DEFAULT_ID)?, cell, &watched.task));
+        let outcome = action
+            .py()
+            .detach(|| self.session.cells.run(&*self.session.contexts.get(DEFAULT_ID)?, cell, &watched.task));
         watched.finish()?;
         to_dict(action.py(), outcome?)
     }
 
     fn close(&self, py: Python<'_>) {
         if self.owner == std::process::id() {
-            py.detach(|| self.session.close());
+            py.detach(|| self.session.contexts.close());
         }
     }
 }

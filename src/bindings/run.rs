@@ -42,16 +42,16 @@ impl Loop {
         let (py, watched) = (config.py(), Watched::new(is_cancelled));
         let (session, config, options) = self.session(config, options)?;
         let solved = py.detach(|| {
-            let solver = match session.solver(config, &options, function.map(backend_function), Arc::default()) {
+            let solver = match session.runs.solver(config, &options, function.map(backend_function), Arc::default()) {
                 Ok(solver) => solver,
                 Err(error) => {
                     return Ok((Response::stopped(Stop(StopKind::ProviderError, error.to_string())), Vec::new()));
                 }
             };
             let notices = data.load(&session, shape, &watched.task)?;
-            session.context(DEFAULT_ID)?.tell_next(notices);
-            let response = session.solve(&solver, question, &mut History::default(), &watched.task);
-            session.close();
+            session.contexts.get(DEFAULT_ID)?.pending_notices.extend(notices);
+            let response = session.runs.solve(&solver, question, &mut History::default(), &watched.task);
+            session.contexts.close();
             Ok::<_, Error>((
                 response?,
                 if solver.config.log_trajectory { solver.trace.trajectory(0) } else { Vec::new() },
@@ -75,7 +75,7 @@ impl Loop {
         let ((session, config, options), meter) = (self.session(config, options)?, Meter::default());
         let reply = messages.py().detach(|| {
             let (solver, settings) =
-                (session.solver(config, &options, None, Arc::default())?, &session.settings().models);
+                (session.runs.solver(config, &options, None, Arc::default())?, &session.settings().models);
             let prompt = Prompt {
                 conversation: &conversation,
                 model: solver.route.root_model.as_deref(),
@@ -106,8 +106,8 @@ impl Loop {
         let settings = Settings::for_library_loop().map_err(Error::from)?;
         let given: RunConfig = depythonize(config).map_err(invalid)?;
         let config_with_defaults = given.or_models_of(settings.run.clone());
-        let session =
-            Session::new(settings, super::host_python(config.py())?, crate::mcp::door()).sharing(self.0.clone());
+        let session = Session::new(settings, super::host_python(config.py())?, crate::mcp::sub_agent_server());
+        session.models.share(self.0.clone());
         Ok((session, config_with_defaults, depythonize(options).map_err(invalid)?))
     }
 }

@@ -21,11 +21,11 @@ impl Exec {
     pub fn run(&self, session: &Session) -> Result<i32, Error> {
         let task = Task::default();
         let loaded = self.input.load(session)?;
-        let context = session.context(DEFAULT_ID)?;
-        let outcome = session.exec(&context, &self.code, &task)?;
+        let context = session.contexts.get(DEFAULT_ID)?;
+        let outcome = session.cells.exec(&context, &self.code, &task)?;
         let unwritten = print(&outcome).err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
 
-        let preloaded = session.contexts().into_iter().flat_map(|context| context.take_untold());
+        let preloaded = session.contexts.all().into_iter().flat_map(|context| context.pending_notices.take());
         for notice in preloaded.chain(loaded.notices).chain(outcome.notices) {
             tell(&format!("note: {notice}"));
         }

@@ -20,8 +20,14 @@ pub struct Input {
 
 impl Input {
     pub fn load(&self, session: &Session) -> Result<Loaded, Error> {
-        let options =
-            LoadOptions { format: self.format, encoding: self.encoding.as_deref(), ..LoadOptions::new(DEFAULT_ID) };
-        progress::shown(|task| session.load_users_files(std::slice::from_ref(&self.path), &options, task))
+        let options = LoadOptions { format: self.format, encoding: self.encoding.as_deref(), ..LoadOptions::default() };
+        progress::shown(|task| {
+            session.load(
+                DEFAULT_ID,
+                crate::session::Input::of_arguments(std::slice::from_ref(&self.path)),
+                &options,
+                task,
+            )
+        })
     }
 }

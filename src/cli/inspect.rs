@@ -3,12 +3,12 @@
 use std::io::Write;
 
 use super::{Input, for_terminal, tell};
-use crate::ingest::profile::time;
+use crate::analysis::profile::time;
 use crate::session::{Error, Session};
 
 pub fn run(input: &Input, session: &Session) -> Result<i32, Error> {
     let loaded = input.load(session)?;
-    let profile = session.profile(&loaded.snapshot, 0);
+    let profile = session.searcher.profile(&loaded.snapshot, 0);
     let histogram = profile.starts_with("Log").then(|| time::histogram(&loaded.snapshot.text)).flatten();
     let parts =
         [format!("{}: {}", input.path.display(), loaded.snapshot.size()), profile, histogram.unwrap_or_default()];

@@ -1,5 +1,6 @@
 //! The `aleph` command: the server by default, and the subcommands.
 
+mod cache;
 mod exec;
 mod input;
 mod inspect;
@@ -55,6 +56,8 @@ enum Command {
     Uninstall(setup::Choice),
     /// Check the installation, the sandbox, the backend and each client's entry
     Doctor(setup::Doctor),
+    /// Show what Aleph keeps in your cache folder, or clear it
+    Cache(cache::Cache),
 }
 
 /// Returns the exit status: 1 if the work failed, and 2 if it could not begin.
@@ -78,9 +81,10 @@ fn run(cli: &Cli, matches: &ArgMatches, launcher: Launcher, python: HostPython) 
     crate::process::fill_closed_streams();
     crate::process::raise_descriptor_limit();
     let session = || {
-        let session = Session::new(Settings::resolve(&cli.flags)?, python.clone(), crate::mcp::door());
+        let session = Session::new(Settings::resolve(&cli.flags)?, python.clone(), crate::mcp::sub_agent_server());
         if matches!(cli.command, None | Some(Command::Serve)) {
-            session.keep_work();
+            session.autosaver.keep_work();
+            session.resources.store.sweep_in_background();
         }
         if !cli.flags.load.is_empty() {
             progress::shown(|task| session.preload(&cli.flags.load, task))?;
@@ -95,6 +99,7 @@ fn run(cli: &Cli, matches: &ArgMatches, launcher: Launcher, python: HostPython) 
         Some(Command::Shell(options)) => options.shell(&session()?, &cli.flags),
         Some(Command::Install(install)) => install.run(launcher, matches),
         Some(Command::Uninstall(choice)) => choice.uninstall(),
+        Some(Command::Cache(cache)) => Ok(cache.run(&Settings::resolve(&cli.flags)?)),
         Some(Command::Doctor(doctor)) => Ok(doctor.run(&launcher, &python, &cli.flags)),
     }
 }

@@ -13,7 +13,7 @@ use super::{for_terminal, progress, tell};
 use crate::config::values::{self, Format};
 use crate::config::{Flags, ProviderOptions, RunConfig};
 use crate::rlm::{History, Response, StopKind};
-use crate::session::{DEFAULT_ID, Error, LoadOptions, Session, Solver};
+use crate::session::{DEFAULT_ID, Error, Input, LoadOptions, Session, Solver};
 use crate::task::Task;
 
 const DATA: &str = "Data";
@@ -191,30 +191,28 @@ impl Options {
     fn begin<'a>(&'a self, session: &'a Session, flags: &Flags) -> Result<Conversation<'a>, Error> {
         let (config, options) = (self.config(session, flags)?, ProviderOptions::default());
         // A mistake in the settings is found before a long load, and before an old trace is overwritten.
-        session.solver(config.clone(), &options, None, Arc::default())?;
+        session.runs.solver(config.clone(), &options, None, Arc::default())?;
         let notices = progress::shown(|task| self.load(session, task))?;
         notices.iter().for_each(|notice| tell(&format!("note: {notice}")));
-        session.context(DEFAULT_ID)?.tell_next(notices);
-        let sources = session.contexts().into_iter().filter_map(|context| context.snapshot().source);
+        session.contexts.get(DEFAULT_ID)?.pending_notices.extend(notices);
+        let sources = session.contexts.all().into_iter().filter_map(|context| context.snapshot().source);
         let inputs = sources.map(|source| source.path.clone()).chain(["/dev/stdin".into()]);
         let record = Record::new(&self.trace, &inputs.chain(self.context_file.clone()).collect::<Vec<_>>())?;
-        let solver = session.solver(config, &options, None, record.trace.clone())?;
+        let solver = session.runs.solver(config, &options, None, record.trace.clone())?;
         Ok(Conversation { options: self, session, solver, record, history: History::default() })
     }
 
     fn load(&self, session: &Session, task: &Task) -> Result<Vec<String>, Error> {
-        let options = LoadOptions {
-            format: self.context_format,
-            encoding: self.encoding.as_deref(),
-            ..LoadOptions::new(DEFAULT_ID)
+        let options =
+            LoadOptions { format: self.context_format, encoding: self.encoding.as_deref(), ..LoadOptions::default() };
+        let input = match (&self.context_file[..], &self.context) {
+            _ if self.context_stdin => Input::Stdin,
+            ([], None) if session.contexts.has(DEFAULT_ID) => return Ok(Vec::new()),
+            ([], text) => Input::Text(text.as_deref().unwrap_or_default()),
+            (paths, _) => Input::of_arguments(paths),
         };
-        let loaded = match (&self.context_file[..], &self.context) {
-            _ if self.context_stdin => session.load_stdin(&options, task)?,
-            ([], None) if session.context(DEFAULT_ID).is_ok() => return Ok(Vec::new()),
-            ([], text) => session.load_text(text.as_deref().unwrap_or_default(), &options)?,
-            (paths, _) => session.load_users_files(paths, &options, task)?,
-        };
-        session.context(DEFAULT_ID)?.update(|snapshot| snapshot.parse(self.context_format != Format::Auto))?;
+        let loaded = session.load(DEFAULT_ID, input, &options, task)?;
+        session.contexts.get(DEFAULT_ID)?.update(|snapshot| snapshot.parse(self.context_format != Format::Auto))?;
         Ok(loaded.notices)
     }
 
@@ -248,7 +246,7 @@ impl Conversation<'_> {
     fn ask(&mut self, question: &str) -> Result<i32, Error> {
         let (task, first_span) =
             (Task::watching(|| INTERRUPTED.load(Ordering::Relaxed) != 0), self.record.trace.next_id());
-        let solve = || self.session.solve(&self.solver, question, &mut self.history, &task);
+        let solve = || self.session.runs.solve(&self.solver, question, &mut self.history, &task);
         let response = interruptible(|| progress::showing(&self.record.bar, &task, solve))?;
         let unsaved = self.record.save().inspect(|why| tell(&format!("error: {why}")));
         let steps =

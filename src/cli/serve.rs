@@ -36,8 +36,8 @@ pub fn run(session: Session) -> Result<i32, Error> {
 
 /// The exit status.
 fn finish(session: &Session, signal: Option<i32>) -> i32 {
-    session.save_at_exit();
-    let models = &session.answerer().models;
+    session.autosaver.save_at_exit();
+    let models = &session.models.scope().models;
     let signal = signal.or_else(|| wait_for_answers(models));
     models.stop_requests();
     signal.map_or(0, crate::process::die_of)

@@ -51,7 +51,7 @@ fn say(text: &str) {
 
 impl Install {
     pub fn run(&self, launcher: Launcher, matches: &ArgMatches) -> Result<i32, Error> {
-        let flags = ServerFlags::typed(matches, self.profile, self.no_actions).map_err(Error::Refused)?;
+        let flags = ServerFlags::typed(matches, self.profile, self.no_actions).map_err(Error::refused)?;
         let status = self.choice.each("Set up", |setup, report| setup.install(&launcher, &flags, report));
         if status == 0 && !self.choice.dry_run {
             say("Restart the client. `aleph doctor` checks the set-up.");
@@ -124,13 +124,18 @@ impl Choice {
 impl Doctor {
     pub fn run(&self, launcher: &Launcher, python: &HostPython, flags: &Flags) -> i32 {
         let mut failures = 0;
-        Examination { launcher, python, flags, door: crate::mcp::door(), asks_model: self.ask_model }.run(
-            |heading, findings| {
-                say(heading);
-                findings.iter().for_each(|finding| say(&finding.to_string()));
-                failures += findings.iter().filter(|finding| finding.grade == Grade::Broken).count();
-            },
-        );
+        Examination {
+            launcher,
+            python,
+            flags,
+            sub_agent_server: crate::mcp::sub_agent_server(),
+            asks_model: self.ask_model,
+        }
+        .run(|heading, findings| {
+            say(heading);
+            findings.iter().for_each(|finding| say(&finding.to_string()));
+            failures += findings.iter().filter(|finding| finding.grade == Grade::Broken).count();
+        });
         say(&format!(
             "{}. A client sees a change only after it restarts.",
             crate::wording::counted(failures, "failure")

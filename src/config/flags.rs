@@ -24,6 +24,9 @@ pub struct Flags {
     /// Time limit for reading one document [default: 120]
     #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
     pub extract_timeout: Option<Duration>,
+    /// Disk space for what is derived from files; 0 keeps nothing [default: 10GB, at most a tenth of the free disk]
+    #[arg(long, value_name = "BYTES", value_parser = values::bytes)]
+    pub cache_size: Option<u64>,
     /// Lift the Python checks on cells; the kernel's stay
     #[arg(long, short = 'U')]
     pub unrestricted: bool,
@@ -52,7 +55,7 @@ pub struct Flags {
     /// With isolated, get_variable refuses ctx [default: trusted]
     #[arg(long, ignore_case = true, help_heading = SERVER)]
     pub context_policy: Option<ContextPolicy>,
-    /// Keep no work between starts
+    /// Keep no work and no caches between starts
     #[arg(long, help_heading = SERVER)]
     pub no_autosave: bool,
     /// More tool groups to list

@@ -45,6 +45,16 @@ impl Folders {
         }
     }
 
+    /// Where the store keeps what is derived from files.
+    pub fn store(&self) -> Option<PathBuf> {
+        Some(self.cache.as_ref()?.join("store"))
+    }
+
+    /// It has a folder for each workspace, in which commands keep their downloads and builds.
+    pub fn command_caches(&self) -> Option<PathBuf> {
+        Some(self.cache.as_ref()?.join("workspaces"))
+    }
+
     /// Expands a leading `~`, which no shell has done for a path from a client.
     pub fn expand(&self, path: &Path) -> PathBuf {
         match (path.strip_prefix("~"), &self.home) {

@@ -28,6 +28,8 @@ pub use root::{Root, RootSource, repository_of};
 pub use run::{Limits, RunConfig};
 use values::{ActionPolicy, CheckpointMode, ContextPolicy, ToolDocs, ToolGroup, WorkspaceMode};
 
+const DEFAULT_CACHE_BYTES: u64 = 10_000_000_000;
+
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct ConfigError(pub String);
@@ -60,6 +62,9 @@ pub struct Settings {
     pub run: RunConfig,
     pub http: Option<HttpSettings>,
     pub autosave: bool,
+    /// The most that the store keeps on disk.
+    pub cache_size: u64,
+    pub log_level: tracing::level_filters::LevelFilter,
     pub remote_timeout: Duration,
     pub recipe_concurrency: usize,
 }
@@ -144,6 +149,11 @@ impl Settings {
         Ok(Self { run, models, ..Self::for_library()? })
     }
 
+    /// Whether anything that comes from the data may outlast the process.
+    pub fn may_keep_data(&self) -> bool {
+        self.autosave && self.context_policy == ContextPolicy::Trusted
+    }
+
     /// Whether `--tools` names the group.
     pub fn asks_for(&self, group: ToolGroup) -> bool {
         self.tool_groups.iter().any(|&asked| asked == group || asked == ToolGroup::All)
@@ -188,6 +198,10 @@ impl Settings {
             run: RunConfig::default(),
             http: None,
             autosave: !flags.no_autosave,
+            cache_size: env.or(flags.cache_size, "ALEPH_CACHE_SIZE", values::bytes)?.unwrap_or(DEFAULT_CACHE_BYTES),
+            log_level: env
+                .or(None, "ALEPH_LOG", values::log_level)?
+                .unwrap_or(tracing::level_filters::LevelFilter::OFF),
             remote_timeout: Duration::from_secs(120),
             recipe_concurrency: 10,
         })

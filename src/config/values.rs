@@ -93,6 +93,10 @@ pub fn boolean(text: &str) -> Result<bool, String> {
     }
 }
 
+pub fn log_level(text: &str) -> Result<tracing::level_filters::LevelFilter, String> {
+    text.trim().parse().map_err(|_| "expected off, error, warn, info, debug or trace".into())
+}
+
 pub fn count(text: &str) -> Result<usize, String> {
     text.trim().parse().map_err(|_| "expected a whole number, 0 or more".into())
 }

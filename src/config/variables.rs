@@ -9,6 +9,8 @@ pub const OWN: &[(&str, &str)] = &[
     ("ALEPH_TOOL_DOCS", "--tool-docs"),
     ("ALEPH_MAX_TOOL_RESPONSE_CHARS", "--max-output"),
     ("ALEPH_ALLOW_UNCONFINED_CELLS", "--allow-unconfined-cells"),
+    ("ALEPH_CACHE_SIZE", "--cache-size"),
+    ("ALEPH_LOG", "Diagnostics on stderr, without data or keys: off, error, warn, info, debug or trace"),
     ("ALEPH_CHECKPOINT", "How variables are kept safe between cells: fork or copy"),
     ("ALEPH_HTTP_TOKEN", "The bearer token for --http"),
     ("ALEPH_REMOTE_TOOL_TIMEOUT", "Seconds for a call to a remote server [default: 120]"),

@@ -11,7 +11,7 @@ use zip::unstable::read::ZipIterable;
 use zip::{ZipArchive, ZipReadOptions};
 
 use super::kind::Document;
-use super::loader::{Loader, Source, Stream};
+use super::loader::{Ingester, Source, Stream};
 use super::{IngestError, Ingested, Report};
 use crate::config::values::Format;
 use crate::text::Builder;
@@ -36,16 +36,16 @@ impl<R: Read> Read for Rationed<'_, R> {
 }
 
 struct Members<'a> {
-    loader: &'a Loader<'a>,
+    loader: &'a Ingester<'a>,
     depth: usize,
     builder: Builder,
     report: Report,
     names: HashSet<String>,
 }
 
-impl Loader<'_> {
+impl Ingester<'_> {
     fn members(&self, depth: usize) -> Members<'_> {
-        Members { loader: self, depth, builder: self.store.builder(), report: Report::default(), names: HashSet::new() }
+        Members { loader: self, depth, builder: self.spool.builder(), report: Report::default(), names: HashSet::new() }
     }
 
     fn count_members(&self, more: usize) -> Result<(), IngestError> {

@@ -4,7 +4,7 @@ use std::fs::Metadata;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 
-use super::{IngestError, Ingested, Loader, Report, SMALL_BYTES, WholeFile};
+use super::{IngestError, Ingested, Ingester, Report, SMALL_BYTES, WholeFile};
 use crate::config::values::Format;
 use crate::text::{Text, parallel};
 use crate::wording::grouped;
@@ -15,7 +15,7 @@ const MOST_WAITING_BYTES: u64 = 96 << 20;
 
 pub struct Reader<'a> {
     pub tree: &'a Tree,
-    pub loader: &'a Loader<'a>,
+    pub loader: &'a Ingester<'a>,
 }
 
 type Read<T> = (Option<Metadata>, Result<(T, Option<(usize, &'static str)>, Report), IngestError>);

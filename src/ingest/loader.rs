@@ -11,7 +11,7 @@ use super::kind::{self, Document, Kind};
 use super::{Escapes, IngestError, Ingested, Options, ReaderVersion, markup};
 use crate::config::values::Format;
 use crate::task::Task;
-use crate::text::{Builder, Store, Text};
+use crate::text::{Builder, Spool, Text};
 use crate::workspace::marks_credentials;
 
 /// Archives and compression, one inside another.
@@ -28,9 +28,9 @@ pub enum Source {
     Text(Arc<Text>),
 }
 
-pub struct Loader<'a> {
+pub struct Ingester<'a> {
     pub options: Options<'a>,
-    pub store: &'a Store,
+    pub spool: &'a Spool,
     pub task: &'a Task,
     pub version: ReaderVersion,
     /// The user has granted the archives of this load, with any credentials in them.
@@ -44,11 +44,11 @@ pub struct Loader<'a> {
 
 pub type Stream<'a> = &'a mut dyn Read;
 
-impl<'a> Loader<'a> {
-    pub fn new(options: Options<'a>, store: &'a Store, task: &'a Task, extractor: Option<&'a dyn Extractor>) -> Self {
+impl<'a> Ingester<'a> {
+    pub fn new(options: Options<'a>, spool: &'a Spool, task: &'a Task, extractor: Option<&'a dyn Extractor>) -> Self {
         Self {
             options,
-            store,
+            spool,
             task,
             version: ReaderVersion::Current,
             takes_credentials: false,
@@ -103,7 +103,7 @@ impl<'a> Loader<'a> {
         };
         let ingested = match length.filter(|&length| length <= super::SMALL_BYTES) {
             Some(length) => super::read_small(stream, length as usize, &options, escapes)?,
-            None => super::read_large(stream, &options, escapes, self.store, self.task)?,
+            None => super::read_large(stream, &options, escapes, self.spool, self.task)?,
         };
         Ok(Ingested { format: kind::format_of_name(name), ..ingested })
     }
@@ -183,7 +183,7 @@ impl<'a> Loader<'a> {
     /// A copy that can be sought in, and that cannot change under its parser.
     fn spool(&self, stream: Stream<'_>) -> Result<File, IngestError> {
         let limit = self.options.max_bytes;
-        let file = self.store.spool(&mut stream.take(limit.saturating_add(1)))?;
+        let file = self.spool.copy(&mut stream.take(limit.saturating_add(1)))?;
         if file.metadata()?.len() > limit { Err(IngestError::TooLarge(limit)) } else { Ok(file) }
     }
 
@@ -201,12 +201,12 @@ fn passes_a_mark(before: u64, read: usize) -> bool {
 pub(super) struct Counted<'a, R> {
     unpacked: R,
     format: &'static str,
-    loader: &'a Loader<'a>,
+    loader: &'a Ingester<'a>,
 }
 
 impl<R: Read> Read for Counted<'_, R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let Loader { unpacked_bytes, options, task, .. } = self.loader;
+        let Ingester { unpacked_bytes, options, task, .. } = self.loader;
         let read =
             self.unpacked.read(buffer).map_err(|error| io::Error::other(IngestError::damaged(self.format, error)))?;
         let before = unpacked_bytes.fetch_add(read as u64, Ordering::Relaxed);
@@ -224,7 +224,7 @@ impl<R: Read> Read for Counted<'_, R> {
 struct Progress<'a> {
     stream: Stream<'a>,
     done: u64,
-    loader: &'a Loader<'a>,
+    loader: &'a Ingester<'a>,
 }
 
 impl Read for Progress<'_> {

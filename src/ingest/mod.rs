@@ -9,7 +9,6 @@ pub mod folder;
 mod kind;
 mod loader;
 mod markup;
-pub mod profile;
 mod report;
 mod whole;
 
@@ -21,13 +20,13 @@ pub use archive::unique_name;
 use decode::Decoder;
 use encoding_rs::Encoding;
 pub use kind::Document;
-pub use loader::{Extractor, Loader, Source};
+pub use loader::{Extractor, Ingester, Source};
 pub use report::Report;
 pub use whole::WholeFile;
 
 use crate::config::values::Format;
 use crate::task::Task;
-use crate::text::{Store, Text};
+use crate::text::{Spool, Text};
 use crate::wording::{grouped, size};
 
 /// A file up to this size is decoded on one thread, into memory.
@@ -122,15 +121,15 @@ pub struct Ingested {
 }
 
 /// Decodes `source` into a text whose lines end in LF.
-pub fn read(source: impl Read, options: &Options<'_>, store: &Store, task: &Task) -> Result<Ingested, IngestError> {
-    read_large(source, options, options.escapes(), store, task)
+pub fn read(source: impl Read, options: &Options<'_>, spool: &Spool, task: &Task) -> Result<Ingested, IngestError> {
+    read_large(source, options, options.escapes(), spool, task)
 }
 
 fn read_large(
     source: impl Read,
     options: &Options<'_>,
     escapes: Escapes,
-    store: &Store,
+    spool: &Spool,
     task: &Task,
 ) -> Result<Ingested, IngestError> {
     options.check_size()?;
@@ -140,7 +139,7 @@ fn read_large(
     let builder = thread::scope(|scope| {
         let (chunks, decoded) = sync_channel::<String>(4);
         let write = || {
-            let mut builder = store.builder();
+            let mut builder = spool.builder();
             decoded.into_iter().try_for_each(|chunk| builder.push(&chunk)).map(|()| builder)
         };
         let writer = thread::Builder::new().spawn_scoped(scope, write)?;
@@ -158,7 +157,7 @@ fn read_large(
 
     let mut text = builder.finish()?;
     if ends_lines_in_cr(&text) {
-        text = store.join(text.as_str().split('\r').flat_map(|line| ["\n", line]).skip(1))?;
+        text = spool.join(text.as_str().split('\r').flat_map(|line| ["\n", line]).skip(1))?;
     }
     Ok(Ingested::new(text, &decoder))
 }
@@ -249,7 +248,7 @@ mod tests {
     fn ingest(bytes: &[u8]) -> Ingested {
         let options = Options { encoding: None, format: Format::Auto, max_bytes: 1 << 20, expected_bytes: None };
         let scratch = tempfile::tempdir().unwrap();
-        read(bytes, &options, &Store([scratch.path().to_owned()].into()), &Task::default()).unwrap()
+        read(bytes, &options, &Spool([scratch.path().to_owned()].into()), &Task::default()).unwrap()
     }
 
     proptest! {

@@ -54,7 +54,7 @@ impl Lanes {
             return Ok(Turn { _road: road, _first: Some(entry), _under_way: None });
         }
         let under_way = road.traffic.clone().read_owned().await;
-        let meant = session.context(context_id).ok();
+        let meant = session.contexts.get(context_id).ok();
         drop(entry);
         let first = match lane {
             Lane::Cells => Some(road.cells.clone().lock_owned().await),
@@ -62,7 +62,7 @@ impl Lanes {
             _ => None,
         };
         if first.is_some() && meant.is_some_and(|context| context.sandbox.is_closed()) {
-            return Err(Error::Replaced(context_id.to_owned()));
+            return Err(Error::from(crate::session::ContextError::Replaced(context_id.to_owned())));
         }
         Ok(Turn { _road: road, _first: first, _under_way: (lane != Lane::Others).then_some(under_way) })
     }

@@ -21,7 +21,7 @@ use rmcp::model::{
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
-pub use share::door;
+pub use share::sub_agent_server;
 pub use stdio::serve;
 
 use crate::session::Session;
@@ -59,9 +59,9 @@ enum Audience {
 
 impl Server {
     fn new(session: Arc<Session>, audience: Audience) -> Self {
-        let ids: Vec<String> = session.contexts().iter().map(|context| context.id.clone()).collect();
+        let ids: Vec<String> = session.contexts.ids();
         let loaded = if ids.is_empty() { String::new() } else { format!("\nAlready loaded: {}.", listed(&ids)) };
-        let kept = session.offer_notice().map_or(String::new(), |notice| format!("\n{notice}"));
+        let kept = session.contexts.restorable_notice().map_or(String::new(), |notice| format!("\n{notice}"));
         let method = if audience == Audience::Client { INSTRUCTIONS } else { GUEST_INSTRUCTIONS };
         Self { session, audience, instructions: format!("{method}{loaded}{kept}").into(), lanes: Arc::default() }
     }
@@ -127,9 +127,9 @@ impl ServerHandler for Server {
             let (context_id, lane) = tools::lane(&name, &arguments);
             let turn = self.lanes.enter(&self.session, &context_id, lane).await;
             let answer = move || {
-                session.note_call();
+                session.autosaver.note_call();
                 let reply = tools::call(&session, audience, &name, arguments, turn, &handle);
-                session.note_call();
+                session.autosaver.note_call();
                 reply
             };
             tokio::task::spawn_blocking(answer).await

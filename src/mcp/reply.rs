@@ -88,11 +88,11 @@ fn render_text(mut text: Arc<Text>, notices: &[String], cap: usize, session: &Se
         return text.as_str().to_owned() + &trailer;
     }
     if room_for(notices) > cap / 3 {
-        let joined = session.store().join([text.as_str(), &trailer]);
+        let joined = session.resources.spool().join([text.as_str(), &trailer]);
         (text, trailer) = (joined.map_or(text, Arc::new), String::new());
     }
     let size = grouped(text.char_count());
-    let note = match session.keep_output(text.clone()) {
+    let note = match session.contexts.keep_output(text.clone()) {
         Ok(id) => format!("\n[… TRUNCATED: all {size} characters are in context '{id}' …]\n"),
         Err(error) => format!("\n[… TRUNCATED from {size} characters, which could not be kept: {error} …]\n"),
     };
@@ -107,7 +107,7 @@ fn render_json(text: Arc<Text>, cap: usize, session: &Session) -> String {
     if text.char_count() <= cap {
         return text.as_str().to_owned();
     }
-    let id = session.keep_output(text.clone()).ok();
+    let id = session.contexts.keep_output(text.clone()).ok();
     let wrap = |room: usize| {
         let (head, tail) = head_and_tail(text.as_str(), room);
         json!({"truncated": true, "original_chars": text.char_count(), "context_id": id, "head": head, "tail": tail})

@@ -8,14 +8,14 @@ use parking_lot::Mutex;
 use super::http::{Listener, Pass};
 use super::{Audience, Server};
 use crate::llm::{Refusal, Share};
-use crate::session::{Door, Session};
+use crate::session::{Session, SubAgentServer};
 
 /// It listens from the first shared call on.
 #[derive(Default)]
-struct HttpDoor(Mutex<Option<Arc<Listener>>>);
+struct HttpSubAgentServer(Mutex<Option<Arc<Listener>>>);
 
-pub fn door() -> Arc<dyn Door> {
-    Arc::new(HttpDoor::default())
+pub fn sub_agent_server() -> Arc<dyn SubAgentServer> {
+    Arc::new(HttpSubAgentServer::default())
 }
 
 struct Visit {
@@ -25,11 +25,11 @@ struct Visit {
 
 impl Drop for Visit {
     fn drop(&mut self) {
-        self.guest.close();
+        self.guest.contexts.close();
     }
 }
 
-impl Door for HttpDoor {
+impl SubAgentServer for HttpSubAgentServer {
     fn open(&self, guest: Session, visits: Arc<AtomicUsize>) -> Result<Share, Refusal> {
         let (settings, guest) = (guest.settings().models.sharing.clone(), Arc::new(guest));
         let failed =

@@ -9,9 +9,9 @@ pub const OUT_OF_MEMORY: i32 = 86;
 static IS_WORKER: AtomicBool = AtomicBool::new(false);
 
 #[global_allocator]
-static ALLOCATOR: Telling = Telling;
+static ALLOCATOR: ExitOnOomAllocator = ExitOnOomAllocator;
 
-struct Telling;
+struct ExitOnOomAllocator;
 
 pub(super) fn exit_when_exhausted() {
     IS_WORKER.store(true, Ordering::Relaxed);
@@ -26,7 +26,7 @@ fn checked(memory: *mut u8) -> *mut u8 {
 }
 
 // SAFETY: every call goes to the system's allocator unchanged.
-unsafe impl GlobalAlloc for Telling {
+unsafe impl GlobalAlloc for ExitOnOomAllocator {
     unsafe fn alloc(&self, layout: Layout) -> *mut u8 {
         checked(unsafe { System.alloc(layout) })
     }

@@ -4,10 +4,10 @@
 //! frames to and from one of those.
 
 mod channel;
+pub mod command_reaper;
 mod group;
 pub mod keeper;
 pub mod memory;
-pub mod minder;
 pub mod program;
 
 pub use channel::{Channel, Frame, is_readable};

@@ -17,7 +17,7 @@ pub struct Finished {
 /// Writes `input` to the program and closes its stdin. Dropping the future kills it.
 pub async fn run(mut command: Command, input: &[u8]) -> io::Result<Finished> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let _leash = super::minder::mind(command.as_std_mut())?;
+    let _leash = super::command_reaper::mind(command.as_std_mut())?;
     let mut child = command.spawn()?;
     let (Some(mut stdin), Some(stdout), Some(stderr)) = (child.stdin.take(), child.stdout.take(), child.stderr.take())
     else {

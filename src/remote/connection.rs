@@ -26,7 +26,7 @@ use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt, DuplexStream};
 use super::repair::{RepairingClient, repaired};
 use crate::actions::command::explain_start;
 use crate::net;
-use crate::process::minder::Leash;
+use crate::process::command_reaper::KillGuard;
 use crate::text::suffix;
 use crate::wording::{clipped, size};
 
@@ -47,7 +47,7 @@ pub enum Target<'a> {
 
 pub struct Launch {
     pub command: Command,
-    pub leash: Leash,
+    pub leash: KillGuard,
     /// Kept for as long as the program runs.
     pub folder: Option<tempfile::TempDir>,
 }
@@ -56,7 +56,7 @@ pub struct Launch {
 pub struct Connection {
     service: RunningService<RoleClient, ClientConfig>,
     output: Arc<Output>,
-    program: Mutex<Option<(Leash, Option<tempfile::TempDir>)>>,
+    program: Mutex<Option<(KillGuard, Option<tempfile::TempDir>)>>,
 }
 
 #[derive(Default)]

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
-use super::launch::{Crew, Launcher};
+use super::launch::{Launcher, WorkerGroup};
 use super::outcome::{Aftermath, Cause, Failure, Outcome};
 use super::protocol::{self, Action, Attachment, Call, Done, Ending, Event, Request, Rules, Stream};
 use crate::process::{RUNAWAY_GROUP, Signal, memory};
@@ -70,14 +70,14 @@ pub struct Report {
     pub changes: Option<String>,
 }
 
-pub fn run(crew: &mut Crew, launcher: &Launcher, job: &Job<'_>, host: &mut dyn Host) -> Report {
+pub fn run(group: &mut WorkerGroup, launcher: &Launcher, job: &Job<'_>, host: &mut dyn Host) -> Report {
     let started = Instant::now();
-    let context_bytes = crew.worker.bound.upgrade().map_or(0, |text| text.len() as u64);
+    let context_bytes = group.worker.bound.upgrade().map_or(0, |text| text.len() as u64);
     let mut exchange = Exchange {
-        crew,
+        group,
         launcher,
         job,
-        streams: std::array::from_fn(|_| launcher.store.builder()),
+        streams: std::array::from_fn(|_| launcher.spool.builder()),
         print_limit: PRINT_ALLOWANCE + 2 * context_bytes,
         received: 0,
         rebound: None,
@@ -89,7 +89,7 @@ pub fn run(crew: &mut Crew, launcher: &Launcher, job: &Job<'_>, host: &mut dyn H
 }
 
 struct Exchange<'a> {
-    crew: &'a mut Crew,
+    group: &'a mut WorkerGroup,
     launcher: &'a Launcher,
     job: &'a Job<'a>,
     streams: [Builder; 5],
@@ -107,7 +107,7 @@ impl Exchange<'_> {
         let mut next_tick = Instant::now() + TICK;
         loop {
             let patience = next_tick.saturating_duration_since(Instant::now());
-            let frame = self.crew.worker.channel.receive_within(patience);
+            let frame = self.group.worker.channel.receive_within(patience);
             match frame.and_then(|frame| frame.map(protocol::read_event).transpose()) {
                 Ok(Some((Event::Done(done), _))) => return Ok(done),
                 Ok(Some((Event::Data { stream }, text))) => self.store(stream, &text)?,
@@ -125,13 +125,13 @@ impl Exchange<'_> {
     }
 
     fn send(&mut self, request: &Request<'_>, attachment: &Attachment) -> Result<(), Cause> {
-        protocol::send_request(&self.crew.worker.channel, request, attachment).map_err(|error| self.broken(&error))
+        protocol::send_request(&self.group.worker.channel, request, attachment).map_err(|error| self.broken(&error))
     }
 
     fn broken(&mut self, error: &io::Error) -> Cause {
         let is_alive = matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::WouldBlock);
         let patience = if is_alive { Duration::ZERO } else { GRACE / 4 };
-        Cause::Crashed(match self.crew.group.exit_of(self.crew.worker.pid, patience) {
+        Cause::Crashed(match self.group.processes.exit_of(self.group.worker.pid, patience) {
             Some(status) if status.code() == Some(memory::OUT_OF_MEMORY) => {
                 return Cause::OutOfMemory(self.launcher.max_memory);
             }
@@ -150,12 +150,12 @@ impl Exchange<'_> {
     }
 
     fn supervise(&mut self) -> Result<(), Cause> {
-        if self.crew.group.members(RUNAWAY_GROUP).len() == RUNAWAY_GROUP {
+        if self.group.processes.members(RUNAWAY_GROUP).len() == RUNAWAY_GROUP {
             return Err(Cause::Forking);
         }
         // The kernel's limit leaves out pages that were filled and then made read-only.
         let limit = self.launcher.max_memory;
-        if memory::private_bytes(self.crew.worker.pid).is_some_and(|bytes| bytes / 2 > limit) {
+        if memory::private_bytes(self.group.worker.pid).is_some_and(|bytes| bytes / 2 > limit) {
             return Err(Cause::OutOfMemory(limit));
         }
         if self.interrupt.is_none() {
@@ -164,7 +164,7 @@ impl Exchange<'_> {
         match &self.interrupt {
             Some((cause, since)) if since.elapsed() >= GRACE => return Err(cause.clone()),
             // Sent on every tick, since the cell may catch one, or not have begun yet.
-            Some(_) => self.crew.group.signal(self.crew.worker.pid, Signal::USR1),
+            Some(_) => self.group.processes.signal(self.group.worker.pid, Signal::USR1),
             None => {}
         }
         Ok(())
@@ -188,7 +188,7 @@ impl Exchange<'_> {
     }
 
     fn take(&mut self, stream: Stream) -> Result<Text, Cause> {
-        let builder = std::mem::replace(&mut self.streams[stream as usize], self.launcher.store.builder());
+        let builder = std::mem::replace(&mut self.streams[stream as usize], self.launcher.spool.builder());
         builder.finish().map_err(|error| Cause::Storage(error.to_string()))
     }
 
@@ -265,7 +265,7 @@ impl Exchange<'_> {
             (None, _) => None,
         };
         if let Some(text) = &self.rebound {
-            self.crew.worker.bound = Arc::downgrade(text);
+            self.group.worker.bound = Arc::downgrade(text);
         }
         let Done { changes, has_value, value_was_cut, updated, variables, notices, .. } = done;
         let value = has_value.then_some(value);

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use parking_lot::Mutex;
 
 use super::exchange::{self, Host, Job};
-use super::launch::{Crew, Launcher, StartError};
+use super::launch::{Launcher, StartError, WorkerGroup};
 use super::outcome::Outcome;
 use crate::confine::Protection;
 
@@ -14,7 +14,7 @@ const KEPT_WARM: usize = 2;
 pub struct Jobs {
     launcher: Arc<Launcher>,
     /// Jobs that overlap get a worker each.
-    idle: Mutex<Vec<Crew>>,
+    idle: Mutex<Vec<WorkerGroup>>,
 }
 
 impl Jobs {
@@ -24,16 +24,16 @@ impl Jobs {
 
     pub fn run(&self, job: &Job<'_>, host: &mut dyn Host) -> Result<Outcome, StartError> {
         let idle = self.idle.lock().pop();
-        let mut crew = match idle.and_then(|mut crew| crew.worker.is_waiting().then_some(crew)) {
-            Some(crew) => crew,
+        let mut group = match idle.and_then(|mut group| group.worker.is_waiting().then_some(group)) {
+            Some(group) => group,
             None => self.launcher.start_for_jobs()?,
         };
-        let report = exchange::run(&mut crew, &self.launcher, job, host);
+        let report = exchange::run(&mut group, &self.launcher, job, host);
         // A library that has raised may be in any state.
         let is_sound = report.outcome.failure.as_ref().is_none_or(|failure| failure.cause == super::Cause::Refused);
         let mut idle = self.idle.lock();
         if is_sound && idle.len() < KEPT_WARM {
-            idle.push(crew);
+            idle.push(group);
         }
         Ok(report.outcome)
     }
@@ -44,8 +44,8 @@ impl Jobs {
             if let Some(protection) = self.launcher.protection() {
                 return Ok(protection);
             }
-            let crew = self.launcher.start_for_jobs()?;
-            self.idle.lock().push(crew);
+            let group = self.launcher.start_for_jobs()?;
+            self.idle.lock().push(group);
         }
     }
 }

@@ -10,7 +10,7 @@ use crate::config::values::CheckpointMode;
 use crate::config::{HostPython, Settings};
 use crate::confine::{CommandPolicy, Grants, Policy, Protection, Route};
 use crate::process::{Channel, Group, Pid, RUNAWAY_GROUP, Signal, memory};
-use crate::text::{Store, Text};
+use crate::text::{Spool, Text};
 
 /// Generous, because a loaded machine or a cold disk is no reason to fail.
 const START_PATIENCE: Duration = Duration::from_secs(20);
@@ -46,16 +46,16 @@ pub struct Launcher {
     protection: OnceLock<Protection>,
     allows_unconfined_cells: bool,
     workspace: std::path::PathBuf,
-    pub store: Store,
+    pub spool: Spool,
     pub max_memory: u64,
     pub max_text_bytes: u64,
     pub checkpoints: CheckpointMode,
-    pub crowd: super::crowd::Crowd,
+    pub worker_lru: super::worker_lru::WorkerLru,
 }
 
 /// A process group, and the process in it that takes requests.
-pub struct Crew {
-    pub group: Group,
+pub struct WorkerGroup {
+    pub processes: Group,
     pub worker: Worker,
 }
 
@@ -67,7 +67,7 @@ pub struct Worker {
 }
 
 impl Launcher {
-    pub fn new(python: HostPython, settings: &Settings, store: Store) -> Self {
+    pub fn new(python: HostPython, settings: &Settings, spool: Spool) -> Self {
         Self {
             python,
             private: settings.folders.home.iter().chain([&settings.root.path]).cloned().collect(),
@@ -76,8 +76,8 @@ impl Launcher {
             protection: OnceLock::new(),
             allows_unconfined_cells: settings.allow_unconfined_cells,
             workspace: settings.root.path.clone(),
-            store,
-            crowd: Default::default(),
+            spool,
+            worker_lru: Default::default(),
             max_memory: settings.max_memory,
             max_text_bytes: settings.max_file_size,
             checkpoints: settings.checkpoints,
@@ -102,7 +102,7 @@ impl Launcher {
         let mut policy = self.policy().clone();
         policy
             .readable
-            .extend(self.store.folders().chain([DESCRIPTORS, "/proc/self/cgroup", "/sys/fs/cgroup"].map(Into::into)));
+            .extend(self.spool.folders().chain([DESCRIPTORS, "/proc/self/cgroup", "/sys/fs/cgroup"].map(Into::into)));
         policy
     }
 
@@ -132,17 +132,17 @@ impl Launcher {
         });
     }
 
-    pub fn start(&self) -> Result<Crew, StartError> {
-        let crew = self.start_under(self.policy())?;
+    pub fn start(&self) -> Result<WorkerGroup, StartError> {
+        let group = self.start_under(self.policy())?;
         if self.protection().is_some_and(|protection| protection.reads) || self.allows_unconfined_cells {
-            Ok(crew)
+            Ok(group)
         } else {
             Err(StartError::Unconfined)
         }
     }
 
     /// A worker that will run no Python of the model's.
-    pub fn start_for_jobs(&self) -> Result<Crew, StartError> {
+    pub fn start_for_jobs(&self) -> Result<WorkerGroup, StartError> {
         self.start_under(&self.job_policy())
     }
 
@@ -163,7 +163,7 @@ impl Launcher {
         [executable, package].into_iter().flat_map(|path| Route::of(path).steps).any(|step| step == workspace)
     }
 
-    fn start_under(&self, policy: &Policy) -> Result<Crew, StartError> {
+    fn start_under(&self, policy: &Policy) -> Result<WorkerGroup, StartError> {
         let mut command = Command::new(&self.python.executable);
         // Without -S, a .pth file would run before the worker confines itself.
         command.args(["-I", "-S", "-B", "-X", "utf8"]).arg(self.python.package.join("_worker/boot.py"));
@@ -184,28 +184,28 @@ impl Launcher {
                 self.protection.get_or_init(|| protection);
                 memory::offer_to_kernel(pid);
                 group.stop_listening_to_stderr();
-                Ok(Crew { group, worker: Worker { channel, pid, bound: Weak::new() } })
+                Ok(WorkerGroup { processes: group, worker: Worker { channel, pid, bound: Weak::new() } })
             }
             _ => Err(StartError::Failed(group.last_words().lines().last().unwrap_or("it did not answer").to_owned())),
         }
     }
 }
 
-impl Crew {
+impl WorkerGroup {
     /// A copy of the worker as it is now. It has its own socket, so a frame that the worker leaves
     /// half written dies with the worker.
     pub fn fork(&mut self) -> io::Result<Worker> {
         let (mut channel, socket) = Channel::to_child()?;
         protocol::send_request(&self.worker.channel, &Request::Fork, &Attachment::Descriptor(socket))?;
-        let (pid, _) = await_ready(&mut channel, &self.group)?;
+        let (pid, _) = await_ready(&mut channel, &self.processes)?;
         Ok(Worker { channel, pid, bound: self.worker.bound.clone() })
     }
 
     /// Kills every process but the worker and `spared`.
     pub fn kill_others(&self, spared: Option<Pid>) {
-        for pid in self.group.members(RUNAWAY_GROUP) {
+        for pid in self.processes.members(RUNAWAY_GROUP) {
             if pid != self.worker.pid && Some(pid) != spared {
-                self.group.signal(pid, Signal::KILL);
+                self.processes.signal(pid, Signal::KILL);
             }
         }
     }

@@ -4,13 +4,13 @@
 //! the job reaches the rest of Aleph through a `Host`. After each job a checkpoint is made, which
 //! takes over if a later job hangs, crashes or runs out of memory.
 
-mod crowd;
 mod exchange;
 mod jobs;
 mod launch;
 mod namespace;
 mod outcome;
 pub mod protocol;
+mod worker_lru;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
@@ -109,7 +109,7 @@ impl Turn<'_> {
     pub fn run(&mut self, binding: &Binding<'_>, job: Job<'_>, host: &mut dyn Host) -> Result<Outcome, StartError> {
         let (sandbox, is_cell) = (self.sandbox, job.action.may_change_variables());
         let is_cancelled = || sandbox.is_closed() || (job.is_cancelled)();
-        self.namespace.launcher.crowd.admit(&sandbox.namespace);
+        self.namespace.launcher.worker_lru.admit(&sandbox.namespace);
         let outcome = self.namespace.run(binding, &Job { is_cancelled: &is_cancelled, ..job }, host);
         sandbox.variables.lock().clone_from(&self.namespace.variables);
         sandbox.cells.fetch_add(is_cell.into(), Ordering::Relaxed);

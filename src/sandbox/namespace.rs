@@ -4,7 +4,7 @@ use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::exchange::{self, Host, Job, NoHost, Report};
-use super::launch::{Crew, Launcher, StartError, Worker};
+use super::launch::{Launcher, StartError, Worker, WorkerGroup};
 use super::outcome::{Aftermath, Outcome};
 use super::protocol::{self, Action, Attachment, Request, Rules};
 use crate::config::values::CheckpointMode;
@@ -51,7 +51,7 @@ impl std::fmt::Display for Shape {
 
 pub struct Namespace {
     pub launcher: Arc<Launcher>,
-    crew: Option<Crew>,
+    group: Option<WorkerGroup>,
     checkpoint: Checkpoint,
     /// The worker has changed since the checkpoint.
     pub is_unsaved: bool,
@@ -64,7 +64,7 @@ pub struct Namespace {
     /// The names in the worker, and so after a save also those in the checkpoint.
     pub variables: Vec<String>,
     /// A loss between cells, which the next outcome tells of.
-    untold: Option<String>,
+    pending_notices: Option<String>,
 }
 
 #[derive(Default)]
@@ -90,14 +90,14 @@ impl Namespace {
     pub fn new(launcher: Arc<Launcher>) -> Self {
         Self {
             launcher,
-            crew: None,
+            group: None,
             checkpoint: Checkpoint::None,
             is_unsaved: false,
             changes: String::new(),
             parked: None,
             is_pinned: false,
             variables: Vec::new(),
-            untold: None,
+            pending_notices: None,
         }
     }
 
@@ -113,7 +113,7 @@ impl Namespace {
 
     /// The variables, unless a worker has them.
     pub fn without_worker(&self) -> Option<Exported> {
-        match (&self.crew, &self.checkpoint) {
+        match (&self.group, &self.checkpoint) {
             (Some(_), _) => None,
             (None, Checkpoint::Copied { values, left_out, .. }) => {
                 Some(Exported { values: values.clone(), left_out: left_out.clone() })
@@ -125,10 +125,10 @@ impl Namespace {
     pub fn run(&mut self, binding: &Binding<'_>, job: &Job<'_>, host: &mut dyn Host) -> Result<Outcome, StartError> {
         self.repair();
         self.save();
-        let mut crew = self.crew.take().map_or_else(|| self.start(binding), Ok)?;
-        bind(&mut crew, binding);
-        let Report { mut outcome, variables, changes } = exchange::run(&mut crew, &self.launcher, job, host);
-        self.crew = Some(crew);
+        let mut group = self.group.take().map_or_else(|| self.start(binding), Ok)?;
+        bind(&mut group, binding);
+        let Report { mut outcome, variables, changes } = exchange::run(&mut group, &self.launcher, job, host);
+        self.group = Some(group);
         match (variables, &mut outcome.failure) {
             (Some(variables), _) => {
                 self.variables = variables;
@@ -149,13 +149,13 @@ impl Namespace {
             }
             (None, None) => unreachable!("a worker is given up only for a cause"),
         }
-        outcome.notices.extend(self.untold.take());
+        outcome.notices.extend(self.pending_notices.take());
         Ok(outcome)
     }
 
     /// Replaces a worker or a copy that died while it was idle.
     fn repair(&mut self) {
-        if self.crew.as_mut().is_some_and(|crew| !crew.worker.is_waiting()) {
+        if self.group.as_mut().is_some_and(|group| !group.worker.is_waiting()) {
             let was_unsaved = self.is_unsaved;
             let loss = match self.take_over() {
                 Aftermath::Lost => "the variables are lost".to_owned(),
@@ -163,7 +163,7 @@ impl Namespace {
                 Aftermath::RolledBack(lost) if !lost.is_empty() => format!("these are lost: {}", listed(&lost)),
                 _ => return,
             };
-            self.untold = Some(format!("The Python worker died before this cell, and {loss}."));
+            self.pending_notices = Some(format!("The Python worker died before this cell, and {loss}."));
         } else if let Checkpoint::Parked(copy) = &mut self.checkpoint
             && !copy.is_waiting()
         {
@@ -172,26 +172,28 @@ impl Namespace {
     }
 
     /// A new worker, with the copied variables if there are any.
-    fn start(&mut self, binding: &Binding<'_>) -> Result<Crew, StartError> {
-        let mut crew = self.launcher.start()?;
-        let Checkpoint::Copied { values, bound, .. } = &self.checkpoint else { return Ok(crew) };
-        bind(&mut crew, binding);
-        let with_context = Weak::ptr_eq(bound, &crew.worker.bound);
+    fn start(&mut self, binding: &Binding<'_>) -> Result<WorkerGroup, StartError> {
+        let mut group = self.launcher.start()?;
+        let Checkpoint::Copied { values, bound, .. } = &self.checkpoint else { return Ok(group) };
+        bind(&mut group, binding);
+        let with_context = Weak::ptr_eq(bound, &group.worker.bound);
         let (action, text) = self
             .parked
             .as_ref()
             .map_or((Action::Import { with_context }, values), |pickle| (Action::Unpark { with_context }, pickle));
-        if self.copy(&mut crew, action, Attachment::Text(text.clone())).is_none() {
+        if self.copy(&mut group, action, Attachment::Text(text.clone())).is_none() {
             match self.parked.take() {
-                Some(_) => self.untold = Some("Only the variables that are plain data could be restored.".into()),
+                Some(_) => {
+                    self.pending_notices = Some("Only the variables that are plain data could be restored.".into())
+                }
                 None => {
-                    (self.checkpoint, self.untold) =
+                    (self.checkpoint, self.pending_notices) =
                         (Checkpoint::None, Some("The variables could not be restored, and are lost.".into()))
                 }
             }
             return self.start(binding);
         }
-        Ok(crew)
+        Ok(group)
     }
 
     /// Ends the worker, and keeps its variables for the next. It stays if that would lose one, unless it `may_lose`.
@@ -201,24 +203,24 @@ impl Namespace {
         }
         self.repair();
         self.save();
-        let Some(mut crew) = self.crew.take() else { return true };
-        let parked = self.copy(&mut crew, Action::Park, Attachment::None);
+        let Some(mut group) = self.group.take() else { return true };
+        let parked = self.copy(&mut group, Action::Park, Attachment::None);
         let lacking = parked.as_ref().map_or_else(|| self.variables.clone(), |parked| parked.updated.clone());
         let plain = (lacking.is_empty() || may_lose)
-            .then(|| self.copy(&mut crew, Action::Export { max_bytes: None }, Attachment::None));
+            .then(|| self.copy(&mut group, Action::Export { max_bytes: None }, Attachment::None));
         let Some(Outcome { value: Some(values), updated: left_out, .. }) = plain.flatten() else {
-            (self.crew, self.is_pinned) = (Some(crew), true);
+            (self.group, self.is_pinned) = (Some(group), true);
             return false;
         };
         let lost: Vec<&String> = lacking.iter().filter(|name| left_out.contains(name)).collect();
         if !lost.is_empty() {
-            self.untold = Some(format!(
+            self.pending_notices = Some(format!(
                 "Too many contexts had a worker, so this one's was ended. Make these again: {}.",
                 listed(&lost)
             ));
         }
         self.parked = parked.and_then(|parked| parked.value).map(Arc::new);
-        self.checkpoint = Checkpoint::Copied { values: Arc::new(values), left_out, bound: crew.worker.bound.clone() };
+        self.checkpoint = Checkpoint::Copied { values: Arc::new(values), left_out, bound: group.worker.bound.clone() };
         self.is_unsaved = false;
         true
     }
@@ -228,28 +230,28 @@ impl Namespace {
         if !self.is_unsaved {
             return;
         }
-        let Some(mut crew) = self.crew.take() else { return };
-        let parked = (self.launcher.checkpoints == CheckpointMode::Fork).then(|| crew.fork().ok()).flatten();
+        let Some(mut group) = self.group.take() else { return };
+        let parked = (self.launcher.checkpoints == CheckpointMode::Fork).then(|| group.fork().ok()).flatten();
         let spared = parked.as_ref().map(|copy| copy.pid);
         let saved = parked.map(Checkpoint::Parked).or_else(|| {
             let Outcome { value, updated, .. } =
-                self.copy(&mut crew, Action::Export { max_bytes: None }, Attachment::None)?;
-            Some(Checkpoint::Copied { values: Arc::new(value?), left_out: updated, bound: crew.worker.bound.clone() })
+                self.copy(&mut group, Action::Export { max_bytes: None }, Attachment::None)?;
+            Some(Checkpoint::Copied { values: Arc::new(value?), left_out: updated, bound: group.worker.bound.clone() })
         });
         if let Some(checkpoint) = saved {
             (self.checkpoint, self.is_unsaved, self.parked) = (checkpoint, false, None);
             self.changes.clear();
-            crew.kill_others(spared);
+            group.kill_others(spared);
         }
-        self.crew = Some(crew);
+        self.group = Some(group);
     }
 
-    fn copy(&self, crew: &mut Crew, action: Action, attachment: Attachment) -> Option<Outcome> {
+    fn copy(&self, group: &mut WorkerGroup, action: Action, attachment: Attachment) -> Option<Outcome> {
         let job =
             Job { action, attachment, rules: Rules::default(), timeout: Some(COPY_PATIENCE), is_cancelled: &|| false };
-        let Report { outcome, variables, .. } = exchange::run(crew, &self.launcher, &job, &mut NoHost);
+        let Report { outcome, variables, .. } = exchange::run(group, &self.launcher, &job, &mut NoHost);
         if variables.is_none() {
-            crew.group.signal(crew.worker.pid, Signal::KILL);
+            group.processes.signal(group.worker.pid, Signal::KILL);
         }
         outcome.failure.is_none().then_some(outcome)
     }
@@ -262,14 +264,14 @@ impl Namespace {
         {
             self.checkpoint = Checkpoint::None;
         }
-        match (std::mem::take(&mut self.checkpoint), self.crew.take()) {
-            (Checkpoint::Parked(copy), Some(mut crew)) if crew.group.purge(copy.pid) => {
-                crew.worker = copy;
+        match (std::mem::take(&mut self.checkpoint), self.group.take()) {
+            (Checkpoint::Parked(copy), Some(mut group)) if group.processes.purge(copy.pid) => {
+                group.worker = copy;
                 let (changes, import) = (std::mem::take(&mut self.changes), Action::Import { with_context: false });
                 if changes.is_empty()
-                    || self.copy(&mut crew, import, Attachment::Text(Arc::new(Text::new(changes)))).is_some()
+                    || self.copy(&mut group, import, Attachment::Text(Arc::new(Text::new(changes)))).is_some()
                 {
-                    (self.crew, self.is_unsaved) = (Some(crew), true);
+                    (self.group, self.is_unsaved) = (Some(group), true);
                     return Aftermath::RolledBack(Vec::new());
                 }
             }
@@ -292,12 +294,12 @@ impl Namespace {
     }
 }
 
-fn bind(crew: &mut Crew, binding: &Binding<'_>) {
+fn bind(group: &mut WorkerGroup, binding: &Binding<'_>) {
     let text = Arc::downgrade(&binding.text);
-    if !Weak::ptr_eq(&crew.worker.bound, &text) {
+    if !Weak::ptr_eq(&group.worker.bound, &text) {
         let bind = Request::Bind { name: binding.name, is_table: binding.is_table };
         // If this fails, so does the next request, which reports it.
-        let _ = protocol::send_request(&crew.worker.channel, &bind, &Attachment::Text(binding.text.clone()));
+        let _ = protocol::send_request(&group.worker.channel, &bind, &Attachment::Text(binding.text.clone()));
         let shape = match binding.shape {
             Shape::Text => None,
             Shape::Json => Some(("json", Attachment::None)),
@@ -305,8 +307,8 @@ fn bind(crew: &mut Crew, binding: &Binding<'_>) {
             Shape::Object { pickle, .. } => Some(("pickle", Attachment::Bytes(pickle.to_vec()))),
         };
         if let Some((form, attachment)) = shape {
-            let _ = protocol::send_request(&crew.worker.channel, &Request::Shape { form }, &attachment);
+            let _ = protocol::send_request(&group.worker.channel, &Request::Shape { form }, &attachment);
         }
-        crew.worker.bound = text;
+        group.worker.bound = text;
     }
 }

@@ -102,7 +102,7 @@ pub enum Action {
         query: String,
         tables: Vec<Value>,
     },
-    /// Give a `search::Page` of the attached text, as JSON.
+    /// Give a `search::Hits` of the attached text, as JSON.
     Search {
         pattern: String,
         flags: u32,
@@ -187,7 +187,7 @@ pub enum Call {
     SubQuery {
         lengths: Vec<(usize, Option<usize>)>,
         left_out: usize,
-        asking: Asking,
+        asking: SubQueryOptions,
     },
     /// The argument holds the question and then each text. With each length comes whether it is JSON.
     SubAleph {
@@ -196,6 +196,12 @@ pub enum Call {
     },
     /// The argument is the query.
     Sql,
+    /// The argument is the words to look for.
+    Rank {
+        chunk_size: usize,
+        overlap: usize,
+        max_results: usize,
+    },
     /// From the worker that runs a query: the file of one of its tables.
     GetTable {
         index: usize,
@@ -214,7 +220,7 @@ pub enum Call {
 
 /// The options of a sub-query. Those that are `None` follow the settings.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Asking {
+pub struct SubQueryOptions {
     pub model: Option<String>,
     /// A JSON Schema, as text.
     pub schema: Option<String>,

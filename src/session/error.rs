@@ -1,50 +1,103 @@
 //! Why a call failed. Each message names the cause and the way out.
+//!
+//! Each service has an enum of its own, and this one joins them.
 
 use std::io;
 use std::time::Duration;
 
+use super::citations::CitationError;
+use super::contexts::ContextError;
+use super::loader::LoadError;
+use super::settings::SettingsError;
 use crate::config::ConfigError;
 use crate::ingest::IngestError;
 use crate::sandbox::StartError;
-use crate::wording::listed;
 use crate::workspace::PathError;
 
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
-    #[error("No context loaded with ID '{id}'. {}", context_hint(.known))]
-    UnknownContext { id: String, known: Vec<String> },
+    #[error("The call was cancelled.")]
+    Cancelled,
+
+    // Contexts.
     #[error(transparent)]
-    Action(#[from] crate::actions::ActionError),
+    Context(#[from] ContextError),
+    #[error(transparent)]
+    Citation(#[from] CitationError),
+
+    // Loading.
+    #[error("{}{}", .error, if *.kept { " The context keeps its earlier text." } else { "" })]
+    Ingest { error: IngestError, kept: bool },
+    #[error(transparent)]
+    Load(#[from] LoadError),
+    #[error("Context '{0}' is not bound to a refreshable file, folder or manifest.")]
+    NotRefreshable(String),
+    #[error("Refresh failed: {0}")]
+    RefreshFailed(Box<Self>),
+    #[error("--load {argument}: {cause}")]
+    Preload { argument: String, cause: Box<Self> },
+
+    // Searching and SQL.
     #[error(
         "The search exceeded the {:?}s timeout, and nothing was lost. Simplify the pattern: nested repeats \
          such as (a+)+ can take forever.",
         .0.as_secs_f64()
     )]
     SearchTimedOut(Duration),
-    #[error("The call was cancelled.")]
-    Cancelled,
-    #[error("Context '{0}' was unloaded or replaced during this call.")]
-    Replaced(String),
-    /// The caller asked for something that cannot be done; the text says what to do instead.
-    #[error("{0}")]
-    Refused(String),
-    #[error("{}{}", .error, if *.kept { " The context keeps its earlier text." } else { "" })]
-    Load { error: IngestError, kept: bool },
-    #[error(transparent)]
-    Path(#[from] PathError),
-    #[error(transparent)]
-    Model(#[from] crate::llm::Refusal),
+
+    // Cells.
     #[error(transparent)]
     Start(#[from] StartError),
+
+    // Models.
+    #[error(transparent)]
+    Model(#[from] crate::llm::Refusal),
+
+    // Saved work.
+    #[error("Isolated policy requires confirm=true. Ask the user first.")]
+    PackUnconfirmed,
+
+    // The workspace.
+    #[error(transparent)]
+    Action(#[from] crate::actions::ActionError),
+    #[error(transparent)]
+    Path(#[from] PathError),
+    #[error("Remote servers are off. The user can start Aleph with --enable-actions --tools remote.")]
+    RemoteServersOff,
+
+    // Settings and the machine.
     #[error(transparent)]
     Config(#[from] ConfigError),
+    #[error(transparent)]
+    Settings(#[from] SettingsError),
     #[error("Aleph {0}.")]
     Storage(#[from] io::Error),
+
+    /// The text says what to do instead.
+    #[error("{0}")]
+    Refused(String),
 }
 
-fn context_hint(known: &[String]) -> String {
-    match known {
-        [] => "Load one with load_file or load_context.".into(),
-        _ => format!("Loaded: {}.", listed(known)),
+impl From<IngestError> for Error {
+    fn from(error: IngestError) -> Self {
+        Self::Ingest { error, kept: false }
+    }
+}
+
+impl Error {
+    pub fn refused(why: impl std::fmt::Display) -> Self {
+        Self::Refused(why.to_string())
+    }
+
+    pub fn is_unknown_context(&self) -> bool {
+        matches!(self, Self::Context(ContextError::Unknown { .. }))
+    }
+
+    /// For a load that would have replaced a context.
+    pub(super) fn with_context_kept(self) -> Self {
+        match self {
+            Self::Ingest { error, .. } => Self::Ingest { error, kept: true },
+            other => other,
+        }
     }
 }

@@ -1,265 +1,128 @@
-//! The contexts of one server or library user, and all that can be done with them.
+//! The contexts of one server or library user, and the services that work on them.
 //!
-//! The tools, the commands and the Python API are thin adapters over a `Session`. Its calls block,
-//! may run side by side, and stop soon after their `Task` is cancelled.
+//! A [`Session`] only holds the services together. The tools, the commands and the Python API call them directly:
+//!
+//! | Service | Does |
+//! |---|---|
+//! | [`Loader`] | Reads an [`Input`] into a [`Snapshot`], which is in no context yet |
+//! | [`Contexts`] | Holds each [`Context`] by its id, and restores saved ones on first use |
+//! | [`Searcher`] | Searches, ranks, compares and profiles without running a cell |
+//! | [`Citations`] | Checks the quotes of a final answer |
+//! | [`Models`] | Asks sub-queries under a budget |
+//! | [`Cells`] | Runs Python on a context, and answers what the cell asks of the other services |
+//! | [`Runs`] | Runs the loop, each time in a session of its own |
+//! | [`Packs`], [`Autosaver`] | Save work, when asked and unasked |
+//!
+//! Each has its own state, and shares only the [`Resources`]. Their calls block, may run side by side, and stop soon
+//! after their `Task` is cancelled.
 
-mod asking;
-mod binding;
 mod cells;
-mod configure;
-mod context;
+mod citations;
+mod contexts;
 mod error;
-pub mod evidence;
-mod extraction;
-mod folders;
-mod glances;
-mod guests;
-mod host;
-mod in_memory;
-mod load;
-mod manifest;
-pub mod notes;
+mod loader;
+mod models;
 mod preload;
-mod query;
+mod resources;
 mod runs;
 mod saving;
-mod source;
-mod sql;
+mod search;
+mod settings;
+mod tables;
 
-use std::collections::VecDeque;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Arc, OnceLock};
+use std::sync::Arc;
 
-use asking::Answerer;
-pub use cells::Cell;
-pub use configure::Changes;
-pub use context::{Context, Origin, Snapshot};
+pub use cells::{Cell, Cells};
+pub use citations::{Citations, Claim};
+pub use contexts::{Context, ContextError, Contexts, DEFAULT_ID, Origin, Snapshot, check_id, evidence, notes};
 pub use error::Error;
-pub use folders::FileMatches;
-pub use guests::Door;
-use indexmap::IndexMap;
-pub use load::{LoadOptions, Loaded};
-pub use manifest::Manifest;
-use parking_lot::Mutex;
-pub use query::{Search, Unit};
-pub use runs::{Nested, Solver};
-pub use saving::Offered;
+pub use loader::{Input, LoadOptions, Loaded, Loader, Manifest};
+use models::ModelScope;
+pub use models::{Models, SubAgentServer};
+pub use resources::Resources;
+pub use runs::{Nested, Runs, Solver};
+pub use saving::{Autosaver, Packs, Restorable};
+pub use search::{FileMatches, Search, Searcher, Unit};
+pub use settings::Changes;
 
-use crate::actions::{self, Need};
-use crate::config::values::{ContextPolicy, ToolGroup};
+use crate::config::values::ContextPolicy;
 use crate::config::{HostPython, Settings};
-use crate::confine::Protection;
 use crate::remote::Remotes;
-use crate::sandbox::{Jobs, Launcher, Sandbox};
-use crate::text::{Store, Text};
-
-pub const DEFAULT_ID: &str = "default";
-const MAX_CONTEXTS: usize = 10_000;
-const MAX_ID_CHARS: usize = 200;
-const KEPT_OUTPUTS: usize = 5;
+use crate::task::Task;
 
 pub struct Session {
-    settings: Mutex<Arc<Settings>>,
-    contexts: Mutex<IndexMap<String, Arc<Context>>>,
-    launcher: Arc<Launcher>,
-    jobs: Arc<Jobs>,
-    answerer: Mutex<Arc<Answerer>>,
-    outputs: AtomicUsize,
-    /// The latest first.
-    glances: Mutex<VecDeque<String>>,
-    door: Arc<dyn Door>,
-    keeping: OnceLock<saving::Keeping>,
+    pub resources: Resources,
+    pub loader: Loader,
+    pub contexts: Arc<Contexts>,
+    pub searcher: Searcher,
+    pub citations: Citations,
+    pub models: Arc<Models>,
+    pub cells: Cells,
+    pub runs: Runs,
+    pub packs: Packs,
+    pub autosaver: Arc<Autosaver>,
     pub remotes: Remotes,
-    /// For the next reply.
-    pub untold: Mutex<Vec<String>>,
 }
 
 impl Session {
-    pub fn new(settings: Settings, python: HostPython, door: Arc<dyn Door>) -> Self {
-        let store = Store(settings.folders.snapshots.clone().into());
-        let launcher = Arc::new(Launcher::new(python, &settings, store));
+    pub fn new(settings: Settings, python: HostPython, sub_agent_server: Arc<dyn SubAgentServer>) -> Self {
+        let scope = Arc::new(ModelScope::configured(settings.models.max_calls));
+        let resources = Resources::new(settings, python, sub_agent_server);
+        Self::empty(resources, scope)
+    }
+
+    fn empty(resources: Resources, scope: Arc<ModelScope>) -> Self {
+        let contexts = Arc::new(Contexts::new(resources.clone()));
+        Self::over(contexts, resources, scope)
+    }
+
+    /// Services of its own over contexts that another session may have too.
+    fn over(contexts: Arc<Contexts>, resources: Resources, scope: Arc<ModelScope>) -> Self {
+        let models = Arc::new(Models::new(resources.clone(), contexts.clone(), scope));
+        let runs = Runs::new(resources.clone(), contexts.clone(), models.clone());
         Self {
-            answerer: Mutex::new(Arc::new(Answerer::configured(settings.models.max_calls))),
-            settings: Mutex::new(Arc::new(settings)),
-            contexts: Mutex::default(),
-            jobs: Arc::new(Jobs::new(launcher.clone())),
-            launcher,
-            door,
-            outputs: AtomicUsize::new(0),
-            glances: Mutex::default(),
-            keeping: OnceLock::new(),
+            loader: Loader::new(resources.clone()),
+            searcher: Searcher::new(resources.clone()),
+            citations: Citations::new(resources.clone(), contexts.clone()),
+            cells: Cells::new(resources.clone(), contexts.clone(), models.clone(), runs.clone()),
+            packs: Packs::new(resources.clone(), contexts.clone()),
+            autosaver: Arc::new(Autosaver::new(resources.clone(), contexts.clone(), models.clone())),
             remotes: Remotes::default(),
-            untold: Mutex::default(),
+            resources,
+            contexts,
+            models,
+            runs,
         }
-    }
-
-    /// With the cache and connections of other sessions.
-    pub fn sharing(self, models: Arc<crate::llm::Models>) -> Self {
-        *self.answerer.lock() = Arc::new(Answerer { models, ..Answerer::configured(None) });
-        self
-    }
-
-    /// A session with no contexts, and with this one's settings and models.
-    fn child(&self) -> Self {
-        Self {
-            settings: Mutex::new(self.settings()),
-            contexts: Mutex::default(),
-            launcher: self.launcher.clone(),
-            jobs: self.jobs.clone(),
-            door: self.door.clone(),
-            answerer: Mutex::new(self.answerer()),
-            outputs: AtomicUsize::new(0),
-            glances: Mutex::default(),
-            keeping: OnceLock::new(),
-            remotes: Remotes::default(),
-            untold: Mutex::default(),
-        }
-    }
-
-    /// Unloads every context.
-    pub fn close(&self) {
-        self.contexts().iter().for_each(|context| drop(self.unload(&context.id)));
     }
 
     pub fn settings(&self) -> Arc<Settings> {
-        self.settings.lock().clone()
+        self.resources.settings()
     }
 
-    pub fn store(&self) -> &Store {
-        &self.launcher.store
-    }
-
-    /// The gates that every action passes first.
-    pub fn permit(&self, need: Need, is_confirmed: bool) -> Result<(), Error> {
-        actions::permit(&self.settings(), need, is_confirmed)?;
-        if need != Need::Reading {
-            self.launcher.distrust_installation();
-        }
-        Ok(())
-    }
-
-    pub fn permit_remote_servers(&self) -> Result<(), Error> {
-        if !self.settings().asks_for(ToolGroup::Remote) {
-            let off = "Remote servers are off. The user can start Aleph with --enable-actions --tools remote.";
-            return Err(Error::Refused(off.into()));
-        }
-        self.permit(Need::Running, true)
-    }
-
-    /// A pack holds the data itself.
-    pub fn permit_packs(&self, is_confirmed: bool) -> Result<(), Error> {
-        if self.settings().context_policy == ContextPolicy::Isolated && !is_confirmed {
-            return Err(Error::Refused("Isolated policy requires confirm=true. Ask the user first.".into()));
-        }
-        Ok(())
-    }
-
-    pub fn python(&self) -> &HostPython {
-        &self.launcher.python
-    }
-
-    /// One text after the other, each from a new line. If one is empty, nothing is copied.
-    pub fn joined(&self, first: &Arc<Text>, second: &Arc<Text>) -> Result<Arc<Text>, Error> {
-        if first.is_empty() || second.is_empty() {
-            return Ok(if first.is_empty() { second } else { first }.clone());
-        }
-        let line_end = if first.as_str().ends_with('\n') { "" } else { "\n" };
-        Ok(Arc::new(self.store().join([first.as_str(), line_end, second.as_str()])?))
-    }
-
-    pub fn protection(&self) -> Result<Protection, Error> {
-        Ok(self.jobs.protection()?)
-    }
-
-    pub fn contexts(&self) -> Vec<Arc<Context>> {
-        self.contexts.lock().values().cloned().collect()
-    }
-
-    pub fn context(&self, id: &str) -> Result<Arc<Context>, Error> {
-        let contexts = self.contexts.lock();
-        let unknown = || Error::UnknownContext { id: id.to_owned(), known: contexts.keys().cloned().collect() };
-        contexts.get(id).cloned().ok_or_else(unknown)
-    }
-
-    pub fn unload(&self, id: &str) -> Result<(), Error> {
-        let removed = self.contexts.lock().shift_remove(id);
-        match removed {
-            Some(context) => context.sandbox.close(),
-            None if self.withdraw_offer(id) => {}
-            None => drop(self.context(id)?),
-        }
-        Ok(())
-    }
-
-    /// Keeps a reply that was too long as a context, in place of the oldest such one.
-    pub fn keep_output(&self, text: Arc<Text>) -> Result<String, Error> {
-        let mut ids = std::iter::repeat_with(|| format!("output-{}", self.outputs.fetch_add(1, Ordering::Relaxed) + 1));
-        let id = ids.find(|id| !self.contexts.lock().contains_key(id)).unwrap_or_default();
-        self.insert(&id, Snapshot::plain(text, 1, Origin::Output))?;
-        let is_disposable = |context: &Arc<Context>| !context.holds_work();
-        for old in self.contexts().into_iter().rev().filter(is_disposable).skip(KEPT_OUTPUTS) {
-            let _ = self.unload(&old.id);
-        }
-        Ok(id)
-    }
-
-    /// Stores a text that a cell made. It may replace another such text, but never what was loaded.
-    fn put_made(&self, id: &str, text: Arc<Text>, base: usize) -> Result<(), Error> {
+    /// Reads `input` into the context `id`. A load that fails leaves the context as it was.
+    pub fn load(&self, id: &str, input: Input<'_>, options: &LoadOptions<'_>, task: &Task) -> Result<Loaded, Error> {
         check_id(id)?;
-        let snapshot = Snapshot::plain(text, base, Origin::Cell);
-        self.move_offer_aside(id);
-        let mut contexts = self.contexts.lock();
-        match contexts.get(id) {
-            Some(existing) if existing.is_from_put => existing.update(|current| *current = snapshot),
-            Some(_) => {
-                return Err(Error::Refused(format!(
-                    "Context '{id}' holds loaded data. Choose another id, or unload it."
-                )));
-            }
-            None if contexts.len() >= MAX_CONTEXTS => return Err(too_many_contexts()),
-            None => {
-                let mut context = Context::new(id, snapshot, Sandbox::new(self.launcher.clone()));
-                context.is_from_put = true;
-                contexts.insert(id.to_owned(), Arc::new(context));
-            }
+        let earlier = self.contexts.get(id).ok().map(|context| context.snapshot());
+        let read = self.loader.read(input, options, earlier.as_ref().map(Snapshot::as_loaded), task);
+        let loaded = read.map_err(|error| if earlier.is_some() { error.with_context_kept() } else { error })?;
+        self.contexts.install(id, loaded)
+    }
+
+    /// Loads the context again from where it came from, through the guard.
+    pub fn refresh(&self, context: &Context, task: &Task) -> Result<Loaded, Error> {
+        let snapshot = context.snapshot();
+        let source = snapshot.source.ok_or_else(|| Error::NotRefreshable(context.id.clone()))?;
+        let loaded = self.load(&context.id, source.input(), &source.options(snapshot.base), task);
+        loaded.map_err(|error| Error::RefreshFailed(Box::new(error)))
+    }
+
+    /// Makes all of the changes or none, and returns the settings before and after.
+    pub fn configure(&self, changes: &Changes<'_>) -> Result<(Arc<Settings>, Arc<Settings>), Error> {
+        let (before, after) = self.resources.live_settings.change(changes)?;
+        if after.context_policy == ContextPolicy::Isolated {
+            self.models.scope().models.keep_answers(None);
+            self.resources.store.stop_keeping();
         }
-        Ok(())
+        Ok((before, after))
     }
-
-    /// Makes a new context, in place of any that has this id.
-    fn insert(&self, id: &str, snapshot: Snapshot) -> Result<Arc<Context>, Error> {
-        check_id(id)?;
-        self.put(Context::new(id, snapshot, Sandbox::new(self.launcher.clone())))
-    }
-
-    fn put(&self, context: Context) -> Result<Arc<Context>, Error> {
-        self.move_offer_aside(&context.id);
-        self.put_beside_offers(context)
-    }
-
-    fn put_beside_offers(&self, context: Context) -> Result<Arc<Context>, Error> {
-        let context = Arc::new(context);
-        let id = context.id.as_str();
-        let mut contexts = self.contexts.lock();
-        if contexts.len() >= MAX_CONTEXTS && !contexts.contains_key(id) {
-            return Err(too_many_contexts());
-        }
-        let replaced = contexts.insert(id.to_owned(), context.clone());
-        drop(contexts);
-        if let Some(replaced) = replaced {
-            replaced.sandbox.close();
-        }
-        Ok(context)
-    }
-}
-
-fn too_many_contexts() -> Error {
-    Error::Refused(format!("There are already {MAX_CONTEXTS} contexts. Unload some first."))
-}
-
-pub fn check_id(id: &str) -> Result<(), Error> {
-    if id.trim().is_empty() || id.chars().count() > MAX_ID_CHARS || id.contains(char::is_control) {
-        return Err(Error::Refused(format!("A context id is one line of 1 to {MAX_ID_CHARS} characters.")));
-    }
-    Ok(())
 }

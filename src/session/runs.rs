@@ -1,6 +1,6 @@
 //! Running the loop on a context, and nested runs on parts of it.
 //!
-//! A run has a session to itself. Its `Answerer` sends the cells' sub-queries to the run's provider
+//! A run has a session to itself. Its `ModelScope` sends the cells' sub-queries to the run's provider
 //! and charges them to the run's budget.
 
 use std::sync::Arc;
@@ -9,8 +9,8 @@ use std::time::Duration;
 
 use parking_lot::Mutex;
 
-use super::asking::Answerer;
-use super::{Cell, Context, DEFAULT_ID, Error, Session, Snapshot};
+use super::models::ModelScope;
+use super::{Cell, Context, Contexts, DEFAULT_ID, Error, Models, Resources, Searcher, Session, Snapshot};
 use crate::config::{Limits, ProviderOptions, Route, RunConfig, Settings, values};
 use crate::llm::budget::Budget;
 use crate::llm::{Account, Backend, Fault, Function, FunctionBackend, Message, Meter, Prompt};
@@ -56,7 +56,18 @@ pub struct Nested<'a> {
     pub limits: Limits,
 }
 
-impl Session {
+#[derive(Clone)]
+pub struct Runs {
+    resources: Resources,
+    contexts: Arc<Contexts>,
+    models: Arc<Models>,
+}
+
+impl Runs {
+    pub(in crate::session) fn new(resources: Resources, contexts: Arc<Contexts>, models: Arc<Models>) -> Self {
+        Self { resources, contexts, models }
+    }
+
     /// `function` stands in for the provider that `config` names.
     pub fn solver(
         &self,
@@ -65,12 +76,12 @@ impl Session {
         function: Option<Function>,
         trace: Arc<Trace>,
     ) -> Result<Arc<Solver>, Error> {
-        let models = &self.settings().models;
+        let models = &self.resources.settings().models;
         let (route, backend): (_, Arc<dyn Backend>) = match function {
             Some(function) => (Route::direct(&config, options), Arc::new(FunctionBackend(function))),
             None => {
-                let route = Route::resolve(&config, options, models, self.resolved_backend())?;
-                let backend = self.answerer().models.provider(&route.provider, models)?;
+                let route = Route::resolve(&config, options, models, self.models.resolved_backend())?;
+                let backend = self.models.scope().models.provider(&route.provider, models)?;
                 (route, backend)
             }
         };
@@ -102,24 +113,23 @@ impl Session {
         meter: &Meter,
         task: &Task,
     ) -> Result<Response, Error> {
-        let context = self.context(DEFAULT_ID)?;
+        let context = self.contexts.get(DEFAULT_ID)?;
         *context.evidence.lock() = Default::default();
         let Lineage { parent, span, depth, waiting } = lineage;
         let budget = Arc::new(Budget::new(limits, HOW_TO_RAISE).under(parent));
-        let answerer = Arc::new(Answerer {
-            models: self.answerer().models.clone(),
+        let scope = Arc::new(ModelScope {
+            models: self.models.scope().models.clone(),
             budget: budget.clone(),
             backend: Some(solver.backend.clone()),
             running: Some(Running { solver: solver.clone(), depth, waiting, cell: Mutex::default() }),
         });
-        *self.answerer.lock() = answerer.clone();
-        let mut settings = Settings::clone(&self.settings());
+        let mut settings = Settings::clone(&self.resources.settings());
         settings.models.set_timeout(solver.route.timeout);
-        *self.settings.lock() = Arc::new(settings);
+        let session = Session::over(self.contexts.clone(), self.resources.with_settings(settings), scope.clone());
 
         let (config, snapshot) = (&solver.config, context.snapshot());
         let run = Run {
-            bench: &Bench { session: self, context: &context, solver, answerer: &answerer, task },
+            bench: &Bench { session: &session, context: &context, solver, scope: &scope, task },
             config,
             budget: &budget,
             meter,
@@ -142,8 +152,8 @@ impl Session {
     fn briefing(&self, context: &Context, variable: &str) -> String {
         let snapshot = context.snapshot();
         let from = snapshot.source.as_ref().map_or(String::new(), |source| format!(", from {}", source.shown));
-        let notices: String = context.take_untold().iter().map(|notice| format!("\n[{notice}]")).collect();
-        let profile = self.profile(&snapshot, 0);
+        let notices: String = context.pending_notices.take().iter().map(|notice| format!("\n[{notice}]")).collect();
+        let profile = Searcher::new(self.resources.clone()).profile(&snapshot, 0);
         format!("`{variable}` is {}: {}{from}.\n{profile}", snapshot.shape, snapshot.size()).trim_end().to_owned()
             + &notices
     }
@@ -159,8 +169,8 @@ impl Session {
         if nested.question.trim().is_empty() {
             return Err(Error::Refused("The query is empty.".into()));
         }
-        let (answerer, settings) = (self.answerer(), self.settings());
-        let (solver, span, depth, waiting, limits) = match &answerer.running {
+        let (scope, settings) = (self.models.scope(), self.resources.settings());
+        let (solver, span, depth, waiting, limits) = match &scope.running {
             Some(parent) => {
                 (parent.solver.clone(), *parent.cell.lock(), parent.depth + 1, parent.waiting + 1, nested.limits)
             }
@@ -174,7 +184,7 @@ impl Session {
                 (self.solver(config, &ProviderOptions::default(), None, Arc::default())?, None, 1, 0, limits)
             }
         };
-        let (budget, count) = (Budget::new(limits, "").under(Some(answerer.budget.clone())), nested.subjects.len());
+        let (budget, count) = (Budget::new(limits, "").under(Some(scope.budget.clone())), nested.subjects.len());
         let too_many =
             budget.turns_left().map(|left| left.saturating_sub(waiting)).filter(|&left| left < count).map(|left| {
                 Stop(
@@ -191,12 +201,20 @@ impl Session {
         let work = || {
             let mine = || Some(next.fetch_add(1, Ordering::Relaxed)).filter(|&index| index < nested.subjects.len());
             for index in std::iter::from_fn(mine) {
-                let lineage = Lineage { parent: Some(answerer.budget.clone()), span, depth, waiting };
-                let (child, own) = (self.child(), Meter::default());
-                let response = child.insert(DEFAULT_ID, nested.subjects[index].clone()).and_then(|_| {
-                    child.solve_as(lineage, limits, &solver, nested.question, &mut History::default(), &own, &shared)
+                let lineage = Lineage { parent: Some(scope.budget.clone()), span, depth, waiting };
+                let (child, own) = (Session::empty(self.resources.clone(), scope.clone()), Meter::default());
+                let response = child.contexts.insert(DEFAULT_ID, nested.subjects[index].clone()).and_then(|_| {
+                    child.runs.solve_as(
+                        lineage,
+                        limits,
+                        &solver,
+                        nested.question,
+                        &mut History::default(),
+                        &own,
+                        &shared,
+                    )
                 });
-                child.close();
+                child.contexts.close();
                 meter.absorb(&own.reading());
                 finished.lock().push((index, response));
             }
@@ -225,7 +243,7 @@ struct Bench<'a> {
     session: &'a Session,
     context: &'a Context,
     solver: &'a Solver,
-    answerer: &'a Answerer,
+    scope: &'a ModelScope,
     task: &'a Task,
 }
 
@@ -246,7 +264,7 @@ impl Bench<'_> {
             context_name: &config.context_var_name,
             functions: None,
         };
-        self.session.run_for_loop(self.context, cell, self.task).map_err(|error| error.to_string())
+        self.session.cells.run_for_loop(self.context, cell, self.task).map_err(|error| error.to_string())
     }
 }
 
@@ -261,7 +279,7 @@ impl Workbench for Bench<'_> {
 
     fn converse(&self, conversation: &[Message], meter: &Meter) -> Result<Option<String>, Fault> {
         let (settings, backend) = (&self.session.settings().models, &self.solver.backend);
-        let is_cancelled = || self.task.is_cancelled() || self.answerer.is_out_of_time();
+        let is_cancelled = || self.task.is_cancelled() || self.scope.is_out_of_time();
         let prompt = Prompt {
             conversation,
             model: self.solver.route.root_model.as_deref(),
@@ -269,12 +287,12 @@ impl Workbench for Bench<'_> {
             temperature: self.solver.config.temperature,
             ..Prompt::default()
         };
-        let account = Account { backend, settings, budget: &self.answerer.budget, meter, is_cancelled: &is_cancelled };
-        self.answerer.models.converse(account, &prompt)
+        let account = Account { backend, settings, budget: &self.scope.budget, meter, is_cancelled: &is_cancelled };
+        self.scope.models.converse(account, &prompt)
     }
 
     fn run(&self, code: &str, span: Open) -> Result<Ran, String> {
-        self.answerer.running.iter().for_each(|running| *running.cell.lock() = Some(span.id));
+        self.scope.running.iter().for_each(|running| *running.cell.lock() = Some(span.id));
         self.perform(Action::Run { code: code.to_owned() })
     }
 

@@ -15,10 +15,10 @@ const LARGE_BYTES: usize = if cfg!(test) { 64 } else { 2 << 20 };
 
 /// The folders that may hold large texts. The first that can be written is used.
 #[derive(Clone)]
-pub struct Store(pub Arc<[PathBuf]>);
+pub struct Spool(pub Arc<[PathBuf]>);
 
 pub struct Builder {
-    store: Store,
+    spool: Spool,
     index: Index,
     sink: Sink,
     layout: Layout,
@@ -61,7 +61,7 @@ impl Unlinked {
     }
 }
 
-impl Store {
+impl Spool {
     /// The folders that can be used. They hold only files without names.
     pub fn folders(&self) -> impl Iterator<Item = PathBuf> {
         self.0.iter().filter_map(|folder| make_folder(folder).and_then(|()| folder.canonicalize()).ok())
@@ -69,7 +69,7 @@ impl Store {
 
     pub fn builder(&self) -> Builder {
         Builder {
-            store: self.clone(),
+            spool: self.clone(),
             index: Index::default(),
             sink: Sink::Memory(String::new()),
             layout: Layout::default(),
@@ -82,6 +82,15 @@ impl Store {
             builder.push(part)?;
         }
         builder.finish()
+    }
+
+    /// One text after the other, each from a new line. If one is empty, nothing is copied.
+    pub fn concatenate(&self, first: &Arc<Text>, second: &Arc<Text>) -> io::Result<Arc<Text>> {
+        if first.is_empty() || second.is_empty() {
+            return Ok(if first.is_empty() { second } else { first }.clone());
+        }
+        let line_end = if first.as_str().ends_with('\n') { "" } else { "\n" };
+        Ok(Arc::new(self.join([first.as_str(), line_end, second.as_str()])?))
     }
 
     /// The text of a stream that must be UTF-8, with nothing changed.
@@ -100,7 +109,7 @@ impl Store {
     }
 
     /// A copy of the stream in a file that has no name and is open only for reading.
-    pub fn spool(&self, stream: &mut dyn Read) -> io::Result<File> {
+    pub fn copy(&self, stream: &mut dyn Read) -> io::Result<File> {
         self.write_file(|file| {
             let mut buffer = vec![0; 256 << 10];
             while let read @ 1.. = stream.read(&mut buffer)? {
@@ -166,7 +175,7 @@ impl Builder {
         match &mut self.sink {
             Sink::Memory(held) if held.len() + text.len() <= LARGE_BYTES => held.push_str(text),
             Sink::Memory(held) => {
-                let mut file = self.store.file()?;
+                let mut file = self.spool.file()?;
                 file.write(held.as_bytes())?;
                 file.write(text.as_bytes())?;
                 self.sink = Sink::File(file);
@@ -209,7 +218,7 @@ impl Builder {
                 storage: Storage::Memory(Box::new(held)),
                 index: self.index,
                 layout: self.layout,
-                memo: Default::default(),
+                content_hash: Default::default(),
             }),
             Sink::Failed(kind, why) => Err(io::Error::new(kind, why)),
             Sink::File(file) => {
@@ -232,8 +241,8 @@ mod tests {
         #[test]
         fn a_text_is_the_same_however_it_is_built(parts in prop::collection::vec(any_text(), 0..4)) {
             let scratch = tempfile::tempdir().unwrap();
-            let store = Store([PathBuf::from("/dev/null/unwritable"), scratch.path().to_owned()].into());
-            let built = store.join(parts.iter().map(String::as_str)).unwrap();
+            let spool = Spool([PathBuf::from("/dev/null/unwritable"), scratch.path().to_owned()].into());
+            let built = spool.join(parts.iter().map(String::as_str)).unwrap();
             let plain = Text::new(parts.concat());
             prop_assert_eq!(built.as_str(), plain.as_str());
             prop_assert_eq!(built.index.to_bytes(), plain.index.to_bytes());

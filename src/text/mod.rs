@@ -6,31 +6,27 @@
 //! Nothing here is async or knows a policy.
 
 mod builder;
-pub mod chunks;
 pub mod counts;
 pub mod diff;
 mod index;
 pub mod lines;
-mod memo;
 mod pages;
 pub mod parallel;
 pub mod pattern;
 pub mod quote;
-pub mod rank;
 pub mod scan;
 pub mod search;
 mod sections;
 pub mod sparse;
-pub mod table;
-pub mod templates;
 pub mod unicode;
 pub mod words;
 
 use std::fs::File;
 use std::io;
 use std::ops::Range;
+use std::sync::OnceLock;
 
-pub use builder::{Builder, Store};
+pub use builder::{Builder, Spool};
 use index::Index;
 use memmap2::Mmap;
 pub use pages::{Heading, Page, PageKind, markdown_heading};
@@ -43,7 +39,7 @@ pub struct Text {
     storage: Storage,
     index: Index,
     layout: Layout,
-    memo: memo::Memo,
+    content_hash: OnceLock<u128>,
 }
 
 enum Storage {
@@ -57,7 +53,12 @@ impl Text {
     pub fn new(content: impl AsRef<str> + Send + Sync + 'static) -> Self {
         let mut index = Index::default();
         index.extend(content.as_ref());
-        Self { storage: Storage::Memory(Box::new(content)), index, layout: Layout::default(), memo: Default::default() }
+        Self {
+            storage: Storage::Memory(Box::new(content)),
+            index,
+            layout: Layout::default(),
+            content_hash: OnceLock::new(),
+        }
     }
 
     /// # Safety
@@ -68,7 +69,7 @@ impl Text {
             storage: Storage::Mapped(unsafe { Mmap::map(&file)? }, file),
             index,
             layout: Layout::default(),
-            memo: Default::default(),
+            content_hash: OnceLock::new(),
         })
     }
 
@@ -97,6 +98,11 @@ impl Text {
             // SAFETY: see `map`.
             Storage::Mapped(bytes, _) => unsafe { std::str::from_utf8_unchecked(bytes) },
         }
+    }
+
+    /// XXH3-128, worked out on first use.
+    pub fn content_hash(&self) -> u128 {
+        *self.content_hash.get_or_init(|| xxhash_rust::xxh3::xxh3_128(self.as_str().as_bytes()))
     }
 
     pub fn len(&self) -> usize {
@@ -135,6 +141,11 @@ impl Text {
             }
         }
         memchr::memchr_iter(b'\n', &bytes[start..]).nth(missing - 1).map_or(self.len(), |at| start + at + 1)
+    }
+
+    /// The first LF at or after this byte, without reading the blocks that have none.
+    pub fn next_newline(&self, from: usize) -> Option<usize> {
+        self.index.next_newline(self.as_str().as_bytes(), from)
     }
 
     /// The bytes of these lines, without the LF that ends the last.

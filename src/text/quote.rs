@@ -41,7 +41,11 @@ impl<'a> Quote<'a> {
             let anchors = std::iter::successors(next(start), |&at| next(at + 1));
             let is_in_one_file =
                 |span: &Range<usize>| text.is_within_one_file(&(span.start + bytes.start..span.end + bytes.start));
-            anchors.filter_map(|at| self.around(content, at)).filter(is_in_one_file).take(limit).collect::<Vec<_>>()
+            anchors
+                .filter_map(|at| self.around(content, self.anchor, at))
+                .filter(is_in_one_file)
+                .take(limit)
+                .collect::<Vec<_>>()
         };
         parallel::ordered(&starts, find_from, |batches| {
             let mut found = Vec::new();
@@ -57,12 +61,32 @@ impl<'a> Quote<'a> {
         })
     }
 
-    fn around(&self, content: &str, anchor_at: usize) -> Option<Range<usize>> {
-        let (mut before, mut after) = (&content[..anchor_at], &content[anchor_at + self.words[self.anchor].len()..]);
-        for word in self.words[..self.anchor].iter().rev() {
+    pub fn words(&self) -> impl Iterator<Item = &str> {
+        self.words.iter().copied()
+    }
+
+    /// The occurrences that start in `starts` and lie wholly within `bytes`. It is for a short range.
+    pub fn starting_in(
+        &self,
+        text: &Text,
+        starts: Range<usize>,
+        bytes: Range<usize>,
+    ) -> impl Iterator<Item = Range<usize>> {
+        let content = &text.as_str()[..bytes.end];
+        let first_word = self.words[0].as_bytes();
+        let searched = &content.as_bytes()[..bytes.end.min(starts.end + first_word.len() - 1)];
+        let next = move |from: usize| Some(from + memchr::memmem::find(searched.get(from..)?, first_word)?);
+        let candidates = std::iter::successors(next(starts.start.max(bytes.start)), move |&at| next(at + 1));
+        candidates.filter_map(|at| self.around(content, 0, at)).filter(|span| text.is_within_one_file(span))
+    }
+
+    /// The occurrence in which the word numbered `anchor` stands at `anchor_at`.
+    fn around(&self, content: &str, anchor: usize, anchor_at: usize) -> Option<Range<usize>> {
+        let (mut before, mut after) = (&content[..anchor_at], &content[anchor_at + self.words[anchor].len()..]);
+        for word in self.words[..anchor].iter().rev() {
             before = before.strip_suffix(is_space)?.trim_end_matches(is_space).strip_suffix(word)?;
         }
-        for word in &self.words[self.anchor + 1..] {
+        for word in &self.words[anchor + 1..] {
             after = after.strip_prefix(is_space)?.trim_start_matches(is_space).strip_prefix(word)?;
         }
         Some(before.len()..content.len() - after.len())

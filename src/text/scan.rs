@@ -1,7 +1,7 @@
 //! Running a pattern over a text: the one loop under every search tool and helper.
 //!
 //! Pieces are searched in parallel. The lines that the regex crate cannot decide go, in order and
-//! on the calling thread, to a `Referee`, which is Python's `re`.
+//! on the calling thread, to a `RegexFallback`, which is Python's `re`.
 
 use std::borrow::Cow;
 use std::ops::Range;
@@ -27,7 +27,7 @@ pub enum Want<'a> {
     Groups(&'a [usize]),
 }
 
-pub trait Referee {
+pub trait RegexFallback {
     type Error;
 
     /// Asked between pieces; an error stops the scan.
@@ -54,32 +54,32 @@ struct Draft {
 }
 
 /// Matches each line on its own, as `re` would if given the lines one by one.
-pub fn by_line<R: Referee, T>(
+pub fn by_line<R: RegexFallback, T>(
     text: &Text,
     pattern: &Pattern,
     want: Want<'_>,
-    referee: &mut R,
+    fallback: &mut R,
     consume: impl FnOnce(Batches<'_, R::Error>) -> T,
 ) -> T {
     let draft = |piece: &Span| (piece.clone(), Draft::of(text, pattern, piece.clone(), want));
     parallel::ordered(&text.pieces(), draft, |drafts| {
         consume(&mut drafts.map(|(piece, draft)| {
-            referee.may_continue()?;
-            Ok(Batch { piece, spans: draft.settle(text, want, referee)? })
+            fallback.may_continue()?;
+            Ok(Batch { piece, spans: draft.settle(text, want, fallback)? })
         }))
     })
 }
 
 /// Matches the text as one string, or gives `None` if only `re` can do that exactly.
-pub fn whole<R: Referee, T>(
+pub fn whole<R: RegexFallback, T>(
     text: &Text,
     pattern: &Pattern,
     want: Want<'_>,
-    referee: &mut R,
+    fallback: &mut R,
     consume: impl FnOnce(Batches<'_, R::Error>) -> T,
 ) -> Option<T> {
     if pattern.keeps_to_lines() {
-        return Some(by_line(text, pattern, want, referee, consume));
+        return Some(by_line(text, pattern, want, fallback, consume));
     }
     let groups = want.groups();
     let (regex, lead, content) = (pattern.across_lines(text, groups)?, pattern.lead(), text.as_str());
@@ -98,44 +98,44 @@ pub fn whole<R: Referee, T>(
     let batch_size = if matches!(want, Want::First) { 1 } else { 4096 * groups.len() };
     let mut batches = std::iter::from_fn(|| {
         let spans: Vec<Span> = spans.by_ref().take(batch_size).collect();
-        (!spans.is_empty()).then(|| referee.may_continue().map(|()| Batch { piece: 0..text.len(), spans }))
+        (!spans.is_empty()).then(|| fallback.may_continue().map(|()| Batch { piece: 0..text.len(), spans }))
     });
     Some(consume(&mut batches))
 }
 
 /// The first match in one line of the text.
-pub fn first_in_line<R: Referee>(
+pub fn first_in_line<R: RegexFallback>(
     text: &Text,
     pattern: &Pattern,
     line: Span,
-    referee: &mut R,
+    fallback: &mut R,
 ) -> Result<Option<Span>, R::Error> {
-    let spans = Draft::of(text, pattern, line, Want::First).settle(text, Want::First, referee)?;
+    let spans = Draft::of(text, pattern, line, Want::First).settle(text, Want::First, fallback)?;
     Ok(spans.into_iter().next())
 }
 
 /// Every match in some lines of the text.
-pub fn all_in_lines<R: Referee>(
+pub fn all_in_lines<R: RegexFallback>(
     text: &Text,
     pattern: &Pattern,
     lines: Vec<Span>,
-    referee: &mut R,
+    fallback: &mut R,
 ) -> Result<Vec<Span>, R::Error> {
     let want = Want::Groups(&[0]);
     let mut spans = Vec::new();
     for line in lines {
-        spans.extend(Draft::of(text, pattern, line, want).settle(text, want, referee)?);
+        spans.extend(Draft::of(text, pattern, line, want).settle(text, want, fallback)?);
     }
     Ok(spans)
 }
 
 /// Visits the start of the first `limit` matches in one line. The regex crate's are never all in memory.
-pub fn each_in_line<R: Referee>(
+pub fn each_in_line<R: RegexFallback>(
     text: &Text,
     pattern: &Pattern,
     line: Span,
     limit: usize,
-    referee: &mut R,
+    fallback: &mut R,
     mut visit: impl FnMut(usize),
 ) -> Result<(), R::Error> {
     const MATCHES_BETWEEN_CHECKS: usize = 1 << 16;
@@ -145,14 +145,16 @@ pub fn each_in_line<R: Referee>(
             Engine::Exact(regex) if pattern.has_exact_spans(&[0]) => {
                 for (count, found) in (1usize..).zip(regex.find_iter(content).take(limit)) {
                     if count.is_multiple_of(MATCHES_BETWEEN_CHECKS) {
-                        referee.may_continue()?;
+                        fallback.may_continue()?;
                     }
                     visit(bytes.start + found.start());
                 }
             }
-            _ => {
-                referee.find(content, Some(&[0]))?.iter().take(limit).for_each(|found| visit(bytes.start + found.start))
-            }
+            _ => fallback
+                .find(content, Some(&[0]))?
+                .iter()
+                .take(limit)
+                .for_each(|found| visit(bytes.start + found.start)),
         }
     }
     Ok(())
@@ -240,7 +242,7 @@ impl Draft {
         self.undecided.extend(first..self.spans.len());
     }
 
-    fn settle<R: Referee>(self, text: &Text, want: Want<'_>, referee: &mut R) -> Result<Vec<Span>, R::Error> {
+    fn settle<R: RegexFallback>(self, text: &Text, want: Want<'_>, fallback: &mut R) -> Result<Vec<Span>, R::Error> {
         if self.undecided.is_empty() {
             return Ok(self.spans);
         }
@@ -252,7 +254,7 @@ impl Draft {
                 continue;
             }
             let groups = if let Want::Groups(groups) = want { Some(groups) } else { None };
-            let found = referee.find(&text.as_str()[span.clone()], groups)?;
+            let found = fallback.find(&text.as_str()[span.clone()], groups)?;
             match want {
                 Want::Lines => settled.extend(found.first().map(|_| span)),
                 _ => settled.extend(found.into_iter().map(|found| shifted(found, span.start))),

@@ -1,7 +1,7 @@
 //! One page of the lines that match, with the exact total.
 //!
 //! A long line is shown as a window around one match, so each of its later matches is a hit too.
-//! Those hits come after all the lines, so that one long line cannot crowd out the others.
+//! Those hits come after all the lines, so that one long line cannot worker_lru out the others.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -9,7 +9,7 @@ use std::sync::Arc;
 use serde::{Deserialize, Serialize};
 
 use super::pattern::{Flags, Pattern};
-use super::scan::{self, Referee, Span, Want};
+use super::scan::{self, RegexFallback, Span, Want};
 use super::{Text, prefix, suffix};
 
 /// A line of up to this many bytes is shown whole, so the place of its match is not needed.
@@ -20,7 +20,7 @@ const FEW_LINES: usize = 1024;
 const MAX_LATER_MATCHES: usize = 10_000_000;
 
 #[derive(Default, Serialize, Deserialize)]
-pub struct Page {
+pub struct Hits {
     pub total: usize,
     pub hits: Vec<Hit>,
     /// Only if they were counted, and outnumber the lines.
@@ -84,11 +84,16 @@ pub enum LaterMatches {
 }
 
 /// Counts every matching line, and returns the hits that the query asks for.
-pub fn page<R: Referee>(text: &Text, pattern: &Pattern, query: &Query, referee: &mut R) -> Result<Page, R::Error> {
-    let mut search = Searcher { text, pattern, query, referee };
+pub fn page<R: RegexFallback>(
+    text: &Text,
+    pattern: &Pattern,
+    query: &Query,
+    fallback: &mut R,
+) -> Result<Hits, R::Error> {
+    let mut search = Searcher { text, pattern, query, fallback };
     let lines = search.lines()?;
     let hits = lines.on_page.iter().map(|line| search.first_hit(line)).collect::<Result<_, _>>()?;
-    let mut page = Page { total: lines.total, hits, matches: None };
+    let mut page = Hits { total: lines.total, hits, matches: None };
     if search.should_count_matches(&lines)? {
         search.add_later_matches(lines, &mut page)?;
     }
@@ -99,7 +104,7 @@ struct Searcher<'a, R> {
     text: &'a Text,
     pattern: &'a Pattern,
     query: &'a Query,
-    referee: &'a mut R,
+    fallback: &'a mut R,
 }
 
 #[derive(Default)]
@@ -115,10 +120,10 @@ fn is_long(text: &Text, line: &Span) -> bool {
     line.len() > SHORT_LINE && prefix(&text.as_str()[line.clone()], SHORT_LINE).len() < line.len()
 }
 
-impl<R: Referee> Searcher<'_, R> {
+impl<R: RegexFallback> Searcher<'_, R> {
     fn each_batch(&mut self, mut visit: impl FnMut(Vec<Span>)) -> Result<(), R::Error> {
         let within = &self.query.within;
-        scan::by_line(self.text, self.pattern, Want::Lines, self.referee, |batches| {
+        scan::by_line(self.text, self.pattern, Want::Lines, self.fallback, |batches| {
             for batch in batches {
                 let mut lines = batch?.spans;
                 if let Some(within) = within {
@@ -155,7 +160,7 @@ impl<R: Referee> Searcher<'_, R> {
         let Self { text, pattern, query, .. } = *self;
         let mut found = if query.wants_columns { None } else { scan::early_match(text, pattern, line) };
         if found.is_none() && (query.wants_columns || line.len() > SHORT_LINE) {
-            found = scan::first_in_line(text, pattern, line.clone(), self.referee)?;
+            found = scan::first_in_line(text, pattern, line.clone(), self.fallback)?;
         }
         Ok(Hit { line: text.line_at(line.start), lead: found.map_or(0, |found| found.start - line.start) })
     }
@@ -176,7 +181,7 @@ impl<R: Referee> Searcher<'_, R> {
         }
         for line in lines.on_page.iter().filter(|line| is_long(text, line)).chain([first_long]) {
             let mut matches = 0;
-            scan::each_in_line(text, pattern, line.clone(), 2, self.referee, |_| matches += 1)?;
+            scan::each_in_line(text, pattern, line.clone(), 2, self.fallback, |_| matches += 1)?;
             if matches > 1 {
                 return Ok(true);
             }
@@ -184,7 +189,7 @@ impl<R: Referee> Searcher<'_, R> {
         Ok(false)
     }
 
-    fn add_later_matches(&mut self, lines: MatchingLines, page: &mut Page) -> Result<(), R::Error> {
+    fn add_later_matches(&mut self, lines: MatchingLines, page: &mut Hits) -> Result<(), R::Error> {
         let Self { text, pattern, query, .. } = *self;
         let mut all = lines.few;
         if lines.total > FEW_LINES {
@@ -196,12 +201,12 @@ impl<R: Referee> Searcher<'_, R> {
         let mut count = MatchCount::default();
         for (index, line) in all.into_iter().enumerate() {
             if index.is_multiple_of(FEW_LINES) {
-                self.referee.may_continue()?;
+                self.fallback.may_continue()?;
             }
             let is_cut = is_long(text, &line);
             let limit = if is_cut { (most_later - count.later).saturating_add(1) } else { usize::MAX };
             let first = count.total;
-            scan::each_in_line(text, pattern, line.clone(), limit, self.referee, |start| {
+            scan::each_in_line(text, pattern, line.clone(), limit, self.fallback, |start| {
                 if is_cut && count.total > first {
                     if is_listing && query.ranks.contains(&(page.total + count.later)) {
                         page.hits.push(Hit { line: text.line_at(line.start), lead: start - line.start });
@@ -256,7 +261,7 @@ mod tests {
     /// Stands in for `re` with a plain test on the line.
     struct Plain(fn(&str) -> bool);
 
-    impl Referee for Plain {
+    impl RegexFallback for Plain {
         type Error = ();
 
         fn may_continue(&mut self) -> Result<(), ()> {

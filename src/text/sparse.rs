@@ -2,7 +2,7 @@
 
 use super::Text;
 use super::pattern::Pattern;
-use super::scan::{self, Referee, Span, Want};
+use super::scan::{self, RegexFallback, Span, Want};
 
 /// With matches closer than this, `re` is quicker at groups and `Match` objects.
 pub const GAP_FOR_OBJECTS: usize = 300;
@@ -14,42 +14,42 @@ const ALLOWANCE: usize = 64 << 10;
 
 /// Gives up once the referee has been asked too much for the text that has passed.
 struct Sparing<'a, R> {
-    referee: &'a mut R,
+    fallback: &'a mut R,
     credit: usize,
 }
 
-impl<R: Referee> Referee for Sparing<'_, R> {
+impl<R: RegexFallback> RegexFallback for Sparing<'_, R> {
     /// `None` is giving up.
     type Error = Option<R::Error>;
 
     fn may_continue(&mut self) -> Result<(), Self::Error> {
         self.credit += super::PIECE_BYTES;
-        self.referee.may_continue().map_err(Some)
+        self.fallback.may_continue().map_err(Some)
     }
 
     fn find(&mut self, line: &str, groups: Option<&[usize]>) -> Result<Vec<Span>, Self::Error> {
         self.credit = self.credit.checked_sub(BYTES_PER_VERDICT + 2 * line.len()).ok_or(None)?;
-        self.referee.find(line, groups).map_err(Some)
+        self.fallback.find(line, groups).map_err(Some)
     }
 }
 
 /// The spans of the first `limit` matches in the text as one string, unless they average under `gap` bytes apart.
-pub fn spans<R: Referee>(
+pub fn spans<R: RegexFallback>(
     text: &Text,
     pattern: &Pattern,
     want: Want<'_>,
     (limit, gap): (Option<usize>, usize),
-    referee: &mut R,
+    fallback: &mut R,
 ) -> Result<Option<Vec<Span>>, R::Error> {
     // A piece is searched to its end before anything is counted, and a huge line is one piece.
     if limit != Some(1) && text.len() / text.line_count().max(1) > 16 * super::PIECE_BYTES {
         let sample = Text::new(text.as_str()[..text.as_str().floor_char_boundary(2 * super::PIECE_BYTES)].to_owned());
-        if self::spans(&sample, pattern, want, (limit, gap), referee)?.is_none() {
+        if self::spans(&sample, pattern, want, (limit, gap), fallback)?.is_none() {
             return Ok(None);
         }
     }
     let (limit, mut spans) = (limit.unwrap_or(usize::MAX), Vec::new());
-    let found = scan::whole(text, pattern, want, &mut Sparing { referee, credit: ALLOWANCE }, |batches| {
+    let found = scan::whole(text, pattern, want, &mut Sparing { fallback, credit: ALLOWANCE }, |batches| {
         let mut passed = 0;
         for batch in batches {
             let batch = batch?;
@@ -73,10 +73,10 @@ pub fn spans<R: Referee>(
 }
 
 /// Every place where a match may start, for a pattern that `scan::whole` cannot run. `None` if they are too many.
-pub fn possible_starts<R: Referee>(
+pub fn possible_starts<R: RegexFallback>(
     text: &Text,
     pattern: &Pattern,
-    referee: &mut R,
+    fallback: &mut R,
 ) -> Result<Option<Vec<Span>>, R::Error> {
     let (Some(regex), content, lead) = (pattern.widened_across_lines(), text.as_str(), pattern.lead()) else {
         return Ok(None);
@@ -90,7 +90,7 @@ pub fn possible_starts<R: Referee>(
             return Ok(None);
         }
         if spans.len() % 1024 == 0 {
-            referee.may_continue()?;
+            fallback.may_continue()?;
         }
         spans.push(found.range());
         at = content.ceil_char_boundary(found.start() + 1);

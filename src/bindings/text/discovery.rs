@@ -1,11 +1,11 @@
 //! The methods of `_core.Text` that rank passages and group lines.
 
-use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::PyText;
-use crate::text::{rank, templates};
+use crate::analysis::logs::templates;
+use crate::analysis::rank;
 
 #[pymethods]
 impl PyText {
@@ -17,11 +17,12 @@ impl PyText {
         overlap: usize,
         count: usize,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let cut = rank::Cut::new(size, overlap).map_err(PyValueError::new_err)?;
+        let passage_size = rank::PassageSize::new(size, overlap).map_err(crate::bindings::value_error)?;
+        let query = rank::Query { words: query, passage_size, max_results: count };
         let interruption = parking_lot::Mutex::new(Ok(()));
         let should_stop =
             || Python::attach(|py| py.check_signals()).map_err(|error| *interruption.lock() = Err(error)).is_err();
-        let ranked = self.scan(py, |text| rank::best(text, query, cut, count, &should_stop));
+        let ranked = py.detach(|| rank::best(&self.analyses, &self.text, &query, &should_stop));
         interruption.into_inner()?;
         let results: Vec<_> = ranked.iter().flatten().map(|each| each.to_json(&self.text, self.base)).collect();
         Ok(pythonize::pythonize(py, &results)?)

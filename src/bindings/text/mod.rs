@@ -7,14 +7,15 @@ use std::borrow::Cow;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use pyo3::exceptions::{PyMemoryError, PyValueError};
+use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PySlice, PyString, PyTuple};
 
 use pythonize::pythonize;
 
-use crate::text::{Page, Text, chunks, counts, lines, python_slice, words};
+use crate::analysis::{Analyses, chunks};
+use crate::text::{Page, Text, counts, lines, python_slice, words};
 
 #[pyclass(frozen, name = "Text", module = "aleph._core")]
 pub struct PyText {
@@ -25,11 +26,12 @@ pub struct PyText {
     is_table: bool,
     /// The same text as a `str`, if one exists already.
     kept: OnceLock<Py<PyString>>,
+    analyses: Arc<Analyses>,
 }
 
 impl PyText {
     pub fn of(text: Arc<Text>) -> Self {
-        Self { text, base: 0, is_table: false, kept: OnceLock::new() }
+        Self { text, base: 0, is_table: false, kept: OnceLock::new(), analyses: Arc::default() }
     }
 
     /// Runs `work` without the GIL, on a text that its result may borrow from.
@@ -93,7 +95,7 @@ impl PyText {
 
     fn labelled(&self, py: Python<'_>, base: usize, is_table: bool) -> Self {
         let kept = self.kept.get().map_or_else(OnceLock::new, |kept| kept.clone_ref(py).into());
-        Self { text: self.text.clone(), base, is_table, kept }
+        Self { text: self.text.clone(), base, is_table, kept, analyses: self.analyses.clone() }
     }
 
     #[pyo3(signature = (keep = false))]
@@ -127,7 +129,7 @@ impl PyText {
     }
 
     fn file(&self, path: Option<&str>) -> PyResult<Self> {
-        Ok(Self { base: self.base, ..Self::of(self.text.file(path).map_err(PyValueError::new_err)?) })
+        Ok(Self { base: self.base, ..Self::of(self.text.file(path).map_err(crate::bindings::value_error)?) })
     }
 
     fn paths(&self) -> Vec<&str> {
@@ -144,7 +146,7 @@ impl PyText {
     }
 
     fn page_text<'py>(&self, py: Python<'py>, key: &str) -> PyResult<Bound<'py, PyString>> {
-        self.string_of(py, self.text.whole_lines(&self.text.page(key).map_err(PyValueError::new_err)?.lines))
+        self.string_of(py, self.text.whole_lines(&self.text.page(key).map_err(crate::bindings::value_error)?.lines))
     }
 
     fn lines_around<'py>(&self, py: Python<'py>, line: usize, distance: usize) -> PyResult<Bound<'py, PyString>> {

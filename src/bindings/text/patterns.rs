@@ -7,7 +7,7 @@ use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 
 use super::{PyText, string};
-use crate::bindings::referee::Re;
+use crate::bindings::regex_fallback::Re;
 use crate::text::scan::{self, Batch, Batches, Span, Want, lines_in};
 use crate::text::{search, sparse};
 

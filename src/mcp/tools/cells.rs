@@ -22,7 +22,7 @@ pub fn exec_python() -> Tool {
                  changes the text that tools and helpers read.",
         effect: Effect::CallsOut,
         params: vec![Param::text("code").required(), context_id()],
-        answer: |call| render(call, call.session.exec(&*call.context()?, call.args.text("code"), call.task)?),
+        answer: |call| render(call, call.session.cells.exec(&*call.context()?, call.args.text("code"), call.task)?),
     }
 }
 
@@ -47,7 +47,7 @@ pub fn render(call: &Call<'_>, outcome: Outcome) -> Result<Reply, Error> {
     let mut reply = match parts.len() {
         0 if notices.is_empty() => Reply::text("(no output)"),
         3 if !stdout.is_empty() => Reply::of(Arc::new(stdout)),
-        _ => match call.session.store().join(parts.iter().copied()) {
+        _ => match call.session.resources.spool().join(parts.iter().copied()) {
             Ok(whole) => Reply::of(Arc::new(whole)),
             Err(error) => {
                 notices.push(format!("The output is cut: Aleph {error}."));
@@ -67,7 +67,7 @@ pub fn get_variable() -> Tool {
         effect: Effect::Reads,
         params: vec![Param::text("name").required(), context_id(), Param::choice("language", &["python"]).minor()],
         answer: |call| {
-            Ok(Reply::of(call.session.variable(&*call.context()?, call.args.text("name").trim(), call.task)?))
+            Ok(Reply::of(call.session.cells.variable(&*call.context()?, call.args.text("name").trim(), call.task)?))
         },
     }
 }

@@ -10,7 +10,7 @@ use crate::actions::command::{self, Finished, Runner};
 use crate::actions::{Need, tests};
 use crate::config::values;
 use crate::mcp::reply::shrink_to;
-use crate::session::{Error, LoadOptions};
+use crate::session::{Error, Input, LoadOptions};
 use crate::text::{Text, head_and_tail};
 use crate::wording::grouped;
 use crate::workspace::Checked;
@@ -85,7 +85,12 @@ fn render(call: &Call<'_>, leading: Value, finished: Finished) -> Result<Reply, 
     let mut facts = merged(leading, facts);
     let stored = call.args.maybe_text("load_context_id");
     if let Some(id) = stored {
-        let loaded = call.session.load_made(call.session.joined(&stdout, &stderr)?, &LoadOptions::new(id))?;
+        let loaded = call.session.load(
+            id,
+            Input::Made(call.session.resources.spool().concatenate(&stdout, &stderr)?),
+            &LoadOptions::default(),
+            call.task,
+        )?;
         call.notices.borrow_mut().extend(loaded.notices);
         let text = loaded.snapshot.text;
         facts["loaded_context_id"] = id.into();
@@ -107,7 +112,8 @@ fn render(call: &Call<'_>, leading: Value, finished: Finished) -> Result<Reply, 
     let body = match whole {
         Some(whole) => whole,
         None => {
-            let keep = || call.session.keep_output(call.session.joined(&stdout, &stderr)?);
+            let keep =
+                || call.session.contexts.keep_output(call.session.resources.spool().concatenate(&stdout, &stderr)?);
             let whereabouts = match stored.map_or_else(keep, |id| Ok(id.into())) {
                 Ok(id) => format!("are in context '{id}'"),
                 Err(error) => format!("are too many to keep: {error}"),

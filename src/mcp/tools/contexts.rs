@@ -9,7 +9,7 @@ use crate::actions::Need;
 use crate::config::Settings;
 use crate::config::values::{self, Format};
 use crate::mcp::reply::room_for;
-use crate::session::{Context, Error, LoadOptions, Loaded, Offered, Snapshot};
+use crate::session::{Context, Error, Input, LoadOptions, Loaded, Restorable, Snapshot};
 use crate::wording::{counted, grouped};
 
 pub fn load_file() -> Tool {
@@ -29,7 +29,15 @@ pub fn load_file() -> Tool {
             Param::flag("confirm"),
         ],
         answer: |call| {
-            Ok(loaded(call, call.session.load_file(Path::new(call.args.text("path")), &options(call)?, call.task)?))
+            Ok(loaded(
+                call,
+                call.session.load(
+                    call.context_id(),
+                    Input::Path(Path::new(call.args.text("path"))),
+                    &options(call)?,
+                    call.task,
+                )?,
+            ))
         },
     }
 }
@@ -53,7 +61,7 @@ pub fn load_context() -> Tool {
                 (content, alias) => content.or(alias).ok_or("content is required. For a file, use load_file."),
             };
             let content = content.map_err(|mistake| Error::Refused(mistake.into()))?;
-            Ok(loaded(call, call.session.load_text(content, &options(call)?)?))
+            Ok(loaded(call, call.session.load(call.context_id(), Input::Text(content), &options(call)?, call.task)?))
         },
     }
 }
@@ -68,10 +76,10 @@ fn line_number_base() -> Param {
 
 fn options<'a>(call: &'a Call<'_>) -> Result<LoadOptions<'a>, Error> {
     Ok(LoadOptions {
-        id: call.context_id(),
         format: call.args.setting("format", values::choice)?.unwrap_or_default(),
         base: call.args.count("line_number_base"),
         encoding: call.args.maybe_text("encoding"),
+        ..LoadOptions::default()
     })
 }
 
@@ -86,7 +94,7 @@ pub fn loaded_as(call: &Call<'_>, id: &str, Loaded { snapshot, notices }: Loaded
     // The model has just written a short text itself.
     let is_known = snapshot.source.is_none() && snapshot.text.len() < 2000;
     let used = heading.len() + 1 + room_for(&notices).min(500);
-    let profile = if is_known { String::new() } else { call.session.profile(&snapshot, used) };
+    let profile = if is_known { String::new() } else { call.session.searcher.profile(&snapshot, used) };
     Reply::text(format!("{heading}\n{profile}").trim_end()).with_notices(notices)
 }
 
@@ -102,15 +110,15 @@ pub fn list_contexts() -> Tool {
 }
 
 fn list(call: &Call<'_>) -> Result<Reply, Error> {
-    let (contexts, (offered, fault)) = (call.session.contexts(), call.session.offered(call.task));
+    let (contexts, (offered, fault)) = (call.session.contexts.all(), call.session.contexts.restorable(call.task));
     let notices = contexts.iter().filter_map(|context| context.stale_notice()).chain(fault).collect();
     let reply = if call.wants_json() {
-        let kept = |Offered { id, chars, lines, from, variables }| json!({"id": id, "chars": chars, "lines": lines, "kept": true, "from": from, "variables": variables});
+        let kept = |Restorable { id, chars, lines, from, variables }| json!({"id": id, "chars": chars, "lines": lines, "kept": true, "from": from, "variables": variables});
         let live = contexts.iter().map(|context| item(context, &call.session.settings()));
         let items: Vec<Value> = live.chain(offered.into_iter().map(kept)).collect();
         Reply::json(json!({"count": items.len(), "items": items}))
     } else {
-        let kept = offered.iter().map(|Offered { id, chars, from, .. }| {
+        let kept = offered.iter().map(|Restorable { id, chars, from, .. }| {
             let from = from.as_ref().map_or(String::new(), |from| format!(", from {from}"));
             format!("'{id}': {}{from}; kept from earlier, and loaded on first use", counted(*chars, "char"))
         });
@@ -157,7 +165,7 @@ pub fn unload_context() -> Tool {
         effect: Effect::Discards,
         params: vec![context_id()],
         answer: |call| {
-            call.session.unload(call.context_id())?;
+            call.session.contexts.unload(call.context_id())?;
             Ok(Reply::text(format!("Context '{}' unloaded.", call.context_id())))
         },
     }

@@ -6,8 +6,8 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::{Call, Effect, Param, Reply, Tool, context_id, output};
-use crate::session::evidence::{Claim, Item, Kind};
-use crate::session::{Context, DEFAULT_ID, Error, Origin};
+use crate::session::evidence::{Item, Kind};
+use crate::session::{Claim, Context, DEFAULT_ID, Error, Origin};
 use crate::wording::counted;
 
 pub fn get_evidence() -> Tool {
@@ -83,8 +83,8 @@ pub fn finalize() -> Tool {
 
 fn conclude(call: &Call<'_>) -> Result<Reply, Error> {
     let claims = call.args.list("citations").iter().map(claim).collect::<Result<Vec<_>, _>>()?;
-    let citations = call.session.finalize(call.args.maybe_text("context_id"), &claims, call.task)?;
-    call.session.save_now(std::time::Duration::from_secs(2));
+    let citations = call.session.citations.finalize(call.args.maybe_text("context_id"), &claims, call.task)?;
+    call.session.autosaver.save_now(std::time::Duration::from_secs(2));
     let mut text = format!("## Final Answer\n{}\n", call.args.text("answer"));
     if let Some(reasoning) = call.args.maybe_text("reasoning_summary") {
         let _ = write!(text, "\nReasoning: {reasoning}");
@@ -94,7 +94,10 @@ fn conclude(call: &Call<'_>) -> Result<Reply, Error> {
     }
     text += if citations.is_empty() { "\nNo citations." } else { "\nCitations, checked:" };
     let mut stale = Vec::from_iter(
-        call.session.offer_notice().filter(|_| citations.is_empty() && call.session.contexts().is_empty()),
+        call.session
+            .contexts
+            .restorable_notice()
+            .filter(|_| citations.is_empty() && call.session.contexts.all().is_empty()),
     );
     for (context, item) in &citations {
         let snapshot = context.snapshot();
@@ -109,7 +112,7 @@ fn conclude(call: &Call<'_>) -> Result<Reply, Error> {
         if claims.is_empty() && item.kind == Kind::Manual {
             text += " (cited for an earlier answer)";
         }
-        stale.extend(context.take_untold());
+        stale.extend(context.pending_notices.take());
         stale.extend(context.stale_notice().filter(|notice| !stale.contains(notice)));
     }
     Ok(Reply::text(text).with_notices(stale))

@@ -9,7 +9,7 @@ use super::search::Results;
 use super::{Call, Effect, Param, Reply, Tool, action_params};
 use crate::actions::{Need, files};
 use crate::config::values::Format;
-use crate::session::{Error, FileMatches, Search};
+use crate::session::{Error, FileMatches, Input, LoadOptions, Search};
 use crate::text::lines;
 use crate::wording::counted;
 
@@ -40,7 +40,7 @@ fn read(call: &Call<'_>) -> Result<Reply, Error> {
             Path::new(path),
             args.maybe_text("encoding"),
             format,
-            session.store(),
+            session.resources.spool(),
             call.task,
         )
     };
@@ -51,7 +51,7 @@ fn read(call: &Call<'_>) -> Result<Reply, Error> {
         false => &read.text,
     };
     call.notices.borrow_mut().extend(read.notices(base));
-    session.note_glance(path);
+    session.citations.recently_shown_files.note(path);
     let (text, total) = (&read.text, read.text.line_count());
     let first = args.count("start_line").saturating_sub(base);
     if first >= total.max(1) {
@@ -145,8 +145,13 @@ fn search(call: &Call<'_>) -> Result<Reply, Error> {
         Search { pattern, is_literal: args.flag("literal"), ignore_case: args.flag("ignore_case"), ranks, path: None };
     let paths: Vec<&Path> = names.iter().map(Path::new).collect();
     let glob = args.maybe_text("glob").filter(|glob| !glob.is_empty());
-    let found = call.session.search_files(&paths, glob, &search, call.task)?;
-    let stored = store_as.map(|id| call.session.keep_matches(id, &found)).transpose()?;
+    let found = call.session.searcher.search_files(&paths, glob, &search, call.task)?;
+    let stored = store_as
+        .map(|id| {
+            let matches = call.session.searcher.matches_as_text(&found)?;
+            call.session.load(id, Input::Made(matches), &LoadOptions::default(), call.task)
+        })
+        .transpose()?;
     let FileMatches { snapshot, page, notices } = found;
     call.notices
         .borrow_mut()
@@ -156,7 +161,7 @@ fn search(call: &Call<'_>) -> Result<Reply, Error> {
     let hits = &page.hits[skipped..page.hits.len().min(skipped + limit)];
     let mut files: Vec<&str> = hits.iter().filter_map(|hit| snapshot.text.place(hit.line).path).collect();
     files.dedup();
-    files.into_iter().rev().for_each(|path| call.session.note_glance(path));
+    files.into_iter().rev().for_each(|path| call.session.citations.recently_shown_files.note(path));
     let mut heading = json!({"pattern": pattern, "paths": names, "used_rg": false, "match_count": page.total});
     if let Some(loaded) = &stored {
         let text = &loaded.snapshot.text;

@@ -121,14 +121,19 @@ impl Call<'_> {
     }
 
     fn context_named(&self, id: &str) -> Result<Arc<Context>, Error> {
-        let context = self.session.open(id, self.task)?;
+        let context = self.session.contexts.open(id, self.task)?;
         self.notices.borrow_mut().extend(context.stale_notice());
         self.subjects.borrow_mut().push(context.clone());
         Ok(context)
     }
 
     fn runner<'a>(&'a self, settings: &'a Settings) -> Runner<'a> {
-        Runner { settings, python: self.session.python(), store: self.session.store(), task: self.task }
+        Runner {
+            settings,
+            python: self.session.resources.python(),
+            spool: self.session.resources.spool(),
+            task: self.task,
+        }
     }
 
     fn wants_json(&self) -> bool {
@@ -141,12 +146,15 @@ impl Call<'_> {
         let (own, subjects) = (self.notices.take(), self.subjects.take());
         if self.task.is_cancelled() {
             let spent = own.into_iter().filter(|_| effect == Effect::CallsOut && subjects.is_empty());
-            self.session.untold.lock().extend(spent.map(|notice| format!("From a cancelled call: {notice}")));
+            self.session
+                .contexts
+                .pending_notices
+                .extend(spent.map(|notice| format!("From a cancelled call: {notice}")));
             return Reply::error(&Error::Cancelled.to_string(), false);
         }
-        let mut notices = std::mem::take(&mut *self.session.untold.lock());
-        notices.extend(subjects.iter().flat_map(|context| context.take_untold()));
-        notices.extend(self.session.autosave_notice().into_iter().chain(own));
+        let mut notices = self.session.contexts.pending_notices.take();
+        notices.extend(subjects.iter().flat_map(|context| context.pending_notices.take()));
+        notices.extend(self.session.autosaver.autosave_notice().into_iter().chain(own));
         reply.after_notices(notices)
     }
 
@@ -202,10 +210,10 @@ impl Tool {
 
     fn respond(&self, group: ToolGroup, call: &Call<'_>) -> Result<Reply, Error> {
         if group == ToolGroup::Remote {
-            call.session.permit_remote_servers()?;
+            call.session.resources.permit_remote_servers()?;
         }
         if let Effect::Acts(need) = self.effect {
-            call.session.permit(need, call.args.flag("confirm"))?;
+            call.session.resources.permit(need, call.args.flag("confirm"))?;
         }
         (self.answer)(call)
     }

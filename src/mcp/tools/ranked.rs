@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{Call, Effect, Param, Reply, Tool, context_id, output};
+use crate::analysis::rank::{PassageSize, Query};
 use crate::session::Error;
-use crate::text::rank::Cut;
 
 pub fn semantic_search() -> Tool {
     Tool {
@@ -30,10 +30,14 @@ pub fn semantic_search() -> Tool {
 fn answer(call: &Call<'_>) -> Result<Reply, Error> {
     let (context, args) = (call.context()?, &call.args);
     let (query, size) = (args.text("query"), args.count("chunk_size"));
-    let cut =
-        Cut::new(size, args.integer("overlap").map_or(size / 10, |chars| chars as usize)).map_err(Error::Refused)?;
-    let (snapshot, ranked) =
-        call.session.rank(&context, query, cut, args.count("top_k"), args.flag("record_evidence"), call.task)?;
+    let cut = PassageSize::new(size, args.integer("overlap").map_or(size / 10, |chars| chars as usize))
+        .map_err(Error::refused)?;
+    let (snapshot, ranked) = call.session.searcher.rank(
+        &context,
+        &Query { words: query, passage_size: cut, max_results: args.count("top_k") },
+        args.flag("record_evidence"),
+        call.task,
+    )?;
     let (text, base) = (&snapshot.text, snapshot.base);
     if call.wants_json() {
         return Ok(Reply::json(
@@ -41,10 +45,15 @@ fn answer(call: &Call<'_>) -> Result<Reply, Error> {
         ));
     }
     let results = ranked.iter().map(|each| {
-        let place = text.place(text.line_at(each.best.start));
+        let place = text.place(text.line_at(each.excerpt.start));
         let (noun, page) =
             (place.path.map_or("line ", |_| ""), place.page.map_or(String::new(), |page| format!(", {page}")));
-        format!("[{noun}{}{page}; score {:.1}]\n{}", place.label(base), each.score, &text.as_str()[each.best.clone()])
+        format!(
+            "[{noun}{}{page}; score {:.1}]\n{}",
+            place.label(base),
+            each.score,
+            &text.as_str()[each.excerpt.clone()]
+        )
     });
     let results = results.collect::<Vec<_>>().join("\n\n");
     Ok(Reply::text(if results.is_empty() {

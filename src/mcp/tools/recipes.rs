@@ -71,7 +71,7 @@ fn answer(call: &Call<'_>, mode: &str) -> Result<Reply, Error> {
         _ => Some(call.context_named(id)?),
     };
     let request = json!({"mode": mode, "recipe": recipe, "code": call.args.maybe_text("code"), "context_id": id, "has_context": context.is_some()});
-    let mut outcome = call.session.recipe(context.as_deref(), request, call.task)?;
+    let mut outcome = call.session.cells.recipe(context.as_deref(), request, call.task)?;
     match (&outcome.failure, call.wants_json()) {
         (Some(failure), true) => return Ok(Reply::error(&failure.to_string(), true).with_notices(outcome.notices)),
         (Some(_), false) => return cells::render(call, outcome),

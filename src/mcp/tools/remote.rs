@@ -8,7 +8,7 @@ use super::{Call, Effect, Param, Reply, Tool, contexts, output};
 use crate::actions::Need;
 use crate::config::values;
 use crate::remote::{Content, Data, Location, Remote, with_variables};
-use crate::session::{Error, LoadOptions, check_id};
+use crate::session::{Error, Input, LoadOptions, check_id};
 
 pub fn tools() -> Vec<Tool> {
     let (id, confirm) = (|| Param::text("server_id").required(), || Param::flag("confirm"));
@@ -57,7 +57,7 @@ pub fn tools() -> Vec<Tool> {
             effect: Effect::Acts(Need::Running),
             params: vec![id(), confirm(), json()],
             answer: |call| {
-                let tools = named(call)?.tools(&call.runner(&call.session.settings())).map_err(Error::Refused)?;
+                let tools = named(call)?.tools(&call.runner(&call.session.settings())).map_err(Error::refused)?;
                 let item = |tool: &rmcp::model::Tool| {
                     let [parameters, required] = ["properties", "required"].map(|key| tool.input_schema.get(key));
                     json!({"name": tool.name, "description": tool.description, "parameters": parameters, "required": required})
@@ -99,7 +99,7 @@ pub fn tools() -> Vec<Tool> {
 }
 
 fn named(call: &Call<'_>) -> Result<Arc<Remote>, Error> {
-    call.session.remotes.get(call.args.text("server_id")).map_err(Error::Refused)
+    call.session.remotes.get(call.args.text("server_id")).map_err(Error::refused)
 }
 
 fn add(call: &Call<'_>) -> Result<Reply, Error> {
@@ -120,11 +120,11 @@ fn add(call: &Call<'_>) -> Result<Reply, Error> {
         _ => Err("Give either command or url.".into()),
     };
     let (id, allowed) = (args.text("server_id"), args.has("allow_tools").then(|| args.strings("allow_tools")));
-    let remote = Remote::new(id, location.map_err(Error::Refused)?, allowed, args.strings("deny_tools"));
+    let remote = Remote::new(id, location.map_err(Error::refused)?, allowed, args.strings("deny_tools"));
     if args.flag("connect") {
-        remote.connect(&call.runner(&settings)).map_err(Error::Refused)?;
+        remote.connect(&call.runner(&settings)).map_err(Error::refused)?;
     }
-    call.session.remotes.add(remote).map_err(Error::Refused)?;
+    call.session.remotes.add(remote).map_err(Error::refused)?;
     Ok(Reply::json(json!({"status": "success", "id": id})))
 }
 
@@ -134,7 +134,7 @@ fn use_tool(call: &Call<'_>) -> Result<Reply, Error> {
     let target = args.maybe_text("load_context_id").map(|id| check_id(id).map(|()| id)).transpose()?;
     let result = named(call)?
         .call(&call.runner(&settings), args.text("tool"), args.object("arguments"), timeout)
-        .map_err(Error::Refused)?;
+        .map_err(Error::refused)?;
     if call.wants_json() && target.is_none() && result.is_error != Some(true) {
         let structured = result.structured_content.map_or(json!({}), |structured| json!({"structured": structured}));
         return Ok(Reply::json(super::merged(json!({"result": result.content}), structured)));
@@ -152,12 +152,12 @@ fn use_tool(call: &Call<'_>) -> Result<Reply, Error> {
 }
 
 fn load(call: &Call<'_>, id: &str, content: Content) -> Result<Reply, Error> {
-    let options = LoadOptions::new(id);
+    let options = LoadOptions::default();
     let left_out = content.notices_when_loaded();
     let data = content.into_data().map_err(|why| Error::Refused(format!("Nothing was loaded into '{id}'. {why}")))?;
     let mut loaded = match data {
-        Data::Text(text) => call.session.load_text(&text, &options)?,
-        Data::Blobs(blobs) => call.session.load_blobs(&blobs, &options, call.task)?,
+        Data::Text(text) => call.session.load(id, Input::Text(&text), &options, call.task)?,
+        Data::Blobs(blobs) => call.session.load(id, Input::Blobs(&blobs), &options, call.task)?,
     };
     loaded.notices.extend(left_out);
     if !call.wants_json() {

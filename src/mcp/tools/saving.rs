@@ -21,7 +21,7 @@ fn params(path: Param) -> Vec<Param> {
 
 /// The path, and the one context if one is named.
 fn target<'a>(call: &'a Call<'_>) -> Result<(&'a Path, Option<&'a str>), Error> {
-    call.session.permit_packs(call.args.flag("confirm"))?;
+    call.session.resources.permit_packs(call.args.flag("confirm"))?;
     Ok((Path::new(call.args.text("path")), call.args.maybe_text("context_id").filter(|&id| id != "*")))
 }
 
@@ -34,7 +34,7 @@ pub fn save_session() -> Tool {
         params: params(Param::text("path").or("aleph_session.json")),
         answer: |call| {
             let (path, id) = target(call)?;
-            let saved = call.session.save_pack(path, id, call.task)?;
+            let saved = call.session.packs.save_pack(path, id, call.task)?;
             let path = saved.path.to_string_lossy();
             let reply = if call.wants_json() {
                 let variables: Map<_, _> =
@@ -63,7 +63,7 @@ pub fn load_session() -> Tool {
         params: params(Param::text("path").required()),
         answer: |call| {
             let (path, id) = target(call)?;
-            let opened = call.session.load_pack(path, id, call.task)?;
+            let opened = call.session.packs.load_pack(path, id, call.task)?;
             let reply = if call.wants_json() {
                 let skipped: Vec<_> = opened.skipped.iter().map(|(id, why)| json!({"id": id, "error": why})).collect();
                 Reply::json(json!({"status": "success", "loaded": opened.ids, "skipped": skipped}))

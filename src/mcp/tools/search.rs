@@ -47,7 +47,7 @@ fn answer(call: &Call<'_>) -> Result<Reply, Error> {
         ranks: offset..offset + limit,
         path: args.maybe_text("path").filter(|glob| !glob.is_empty()),
     };
-    let (snapshot, page) = call.session.search(&context, &search, call.task)?;
+    let (snapshot, page) = call.session.searcher.search(&context, &search, call.task)?;
     let results = Results {
         snapshot: &snapshot,
         total: page.total,

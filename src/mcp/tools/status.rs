@@ -26,7 +26,7 @@ pub fn get_status() -> Tool {
 
 fn status(call: &Call<'_>) -> Result<Reply, Error> {
     let context = match call.context() {
-        Err(Error::UnknownContext { .. }) if call.context_id() == DEFAULT_ID => None,
+        Err(error) if error.is_unknown_context() && call.context_id() == DEFAULT_ID => None,
         Err(error) if call.context_id() == DEFAULT_ID => {
             call.notices.borrow_mut().push(error.to_string());
             None
@@ -34,21 +34,21 @@ fn status(call: &Call<'_>) -> Result<Reply, Error> {
         found => Some(found?),
     };
     let settings = call.session.settings();
-    let protection = match call.session.protection() {
+    let protection = match call.session.resources.protection() {
         Ok(held) if held.reads || settings.allow_unconfined_cells => held.to_string(),
         Ok(_) => StartError::Unconfined.to_string(),
         Err(error) => error.to_string(),
     };
     let command_protection = command_protection(&settings);
-    let backend = call.session.resolved_backend().map(|backend| backend.to_string());
-    let answerer = call.session.answerer();
-    let (used, left) = (answerer.budget.status().sub_queries_used, answerer.budget.calls_left());
+    let backend = call.session.models.resolved_backend().map(|backend| backend.to_string());
+    let scope = call.session.models.scope();
+    let (used, left) = (scope.budget.status().sub_queries_used, scope.budget.calls_left());
     if call.wants_json() {
         let live = [
             ("sub_query_backend_resolved", json!(backend)),
             ("sub_queries_used", json!(used)),
             ("sub_queries_left", json!(left)),
-            ("auto_memory_pack", json!(call.session.keeps_work())),
+            ("auto_memory_pack", json!(call.session.autosaver.keeps_work())),
             ("protection", json!(protection)),
             ("command_protection", json!(command_protection)),
         ];
@@ -58,9 +58,9 @@ fn status(call: &Call<'_>) -> Result<Reply, Error> {
         }
         return Ok(Reply::json(object));
     }
-    let ids: Vec<String> = call.session.contexts().iter().map(|context| context.id.clone()).collect();
+    let ids: Vec<String> = call.session.contexts.all().iter().map(|context| context.id.clone()).collect();
     let mut text = format!("Contexts: {}", if ids.is_empty() { "none".into() } else { listed(&ids) });
-    call.session.offer_notice().into_iter().for_each(|notice| text += &format!("\n{notice}"));
+    call.session.contexts.restorable_notice().into_iter().for_each(|notice| text += &format!("\n{notice}"));
     if let Some(context) = context {
         let (variables, evidence) = (context.sandbox.variables(), context.evidence.lock().items().len());
         let _ = write!(text, "\n{}; {} of evidence", contexts::row(&context), counted(evidence, "item"));
@@ -96,7 +96,7 @@ fn context_json(context: &Context, settings: &Settings) -> Value {
     let snapshot = context.snapshot();
     let (binding, summary) = contexts::binding(&snapshot, settings);
     let binding_status = snapshot.source.as_ref().map(|source| {
-        let change = source.change();
+        let change = source.change().map(|change| change.to_string());
         json!({"kind": source.kind_name(), "exists": source.stamp().is_none() || source.path.exists(), "refreshable": true, "stale": change.is_some(), "reason": change})
     });
     json!({

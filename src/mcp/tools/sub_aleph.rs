@@ -36,8 +36,8 @@ fn answer(call: &Call<'_>) -> Result<Reply, Error> {
     let limit = |name| args.integer(name).map(|limit| limit as usize);
     let limits = Limits { max_tokens: limit("max_tokens"), max_depth: limit("max_depth"), ..Limits::default() };
     let (nested, meter) = (Nested { question: args.text("query"), subjects: vec![subject], limits }, Meter::default());
-    let responses = call.session.solve_nested(&nested, &meter, call.task, &|| call.task.is_cancelled());
-    call.notices.borrow_mut().extend(call.session.usage_notices(&meter));
+    let responses = call.session.runs.solve_nested(&nested, &meter, call.task, &|| call.task.is_cancelled());
+    call.notices.borrow_mut().extend(call.session.models.usage_notices(&meter));
     let response = responses?.remove(0);
     let mut text = match (&response.error, response.answer.as_str()) {
         (None, answer) => answer.to_owned(),

@@ -3,7 +3,7 @@
 use super::{Call, Effect, Param, Reply, Tool};
 use crate::config::values::Backend;
 use crate::llm::{Meter, Question};
-use crate::sandbox::protocol::Asking;
+use crate::sandbox::protocol::SubQueryOptions;
 use crate::session::Error;
 
 pub fn sub_query() -> Tool {
@@ -34,7 +34,7 @@ pub fn sub_query() -> Tool {
 fn answer(call: &Call<'_>) -> Result<Reply, Error> {
     let args = &call.args;
     let text = |name| args.maybe_text(name).filter(|text| !text.is_empty()).map(str::to_owned);
-    let asking = Asking {
+    let asking = SubQueryOptions {
         model: text("model"),
         schema: text("schema"),
         backend: text("backend"),
@@ -51,8 +51,9 @@ fn answer(call: &Call<'_>) -> Result<Reply, Error> {
     let alone =
         question.slice.is_none().then(|| "No context_slice was given, so the prompt was sent alone.".to_owned());
     let meter = Meter::default();
-    let answers = call.session.ask(vec![question], &asking, None, &meter, call.task, &|| call.task.is_cancelled());
-    let usage = call.session.usage_notices(&meter);
+    let answers =
+        call.session.models.ask(vec![question], &asking, None, &meter, call.task, &|| call.task.is_cancelled());
+    let usage = call.session.models.usage_notices(&meter);
     call.notices.borrow_mut().extend(alone.filter(|_| !usage.is_empty()).into_iter().chain(usage));
     let answer = answers?.remove(0).map_err(|failed| Error::Refused(failed.message))?;
     Ok(Reply::text(&*answer))

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use super::{Call, Effect, Param, Reply, Tool, context_id, contexts, merged, output};
 use crate::actions::Need;
-use crate::session::{Error, LoadOptions, Loaded, Manifest};
+use crate::session::{Error, Input, LoadOptions, Loaded, Manifest};
 use crate::wording::{counted, grouped};
 
 pub const MANIFEST_ID: &str = "workspace";
@@ -42,7 +42,10 @@ pub fn tools() -> Vec<Tool> {
             effect: Effect::Acts(Need::Reading),
             params: vec![context_id(), Param::flag("confirm"), output()],
             answer: |call| {
-                Ok(loaded(call, call.session.refresh(&*call.session.open(call.context_id(), call.task)?, call.task)?))
+                Ok(loaded(
+                    call,
+                    call.session.refresh(&*call.session.contexts.open(call.context_id(), call.task)?, call.task)?,
+                ))
             },
         },
         Tool {
@@ -63,7 +66,10 @@ pub fn tools() -> Vec<Tool> {
                 roots.extend(roots.is_empty().then(|| ".".into()));
                 let (max_files, include_hidden) = (call.args.count("max_files"), call.args.flag("include_hidden"));
                 let asked = Manifest { roots, max_files, include_hidden, ..Manifest::default() };
-                Ok(loaded(call, call.session.load_manifest(asked, &LoadOptions::new(call.context_id()), call.task)?))
+                Ok(loaded(
+                    call,
+                    call.session.load(call.context_id(), Input::Manifest(asked), &LoadOptions::default(), call.task)?,
+                ))
             },
         },
     ]
@@ -116,7 +122,8 @@ fn compare(call: &Call<'_>) -> Result<Reply, Error> {
     if old.as_str() == new.as_str() {
         return Ok(Reply::text(format!("Contexts '{a}' and '{b}' are identical.")));
     }
-    let diff = call.session.diff(&old, &new, call.args.count("context_lines"), call.args.count("max_lines"))?;
+    let diff =
+        call.session.searcher.diff(&old, &new, call.args.count("context_lines"), call.args.count("max_lines"))?;
     let totals = format!("{} removed, {} added.", counted(diff.removed, "line"), grouped(diff.added));
     let (cut, advice) = if diff.is_cut { ("... (diff truncated)\n", " max_lines shows more.") } else { ("", "") };
     Ok(Reply::text(format!("--- context:{a}\n+++ context:{b}\n{}{cut}", diff.shown))

@@ -11,7 +11,7 @@ use super::folder::{self, WorkFolder};
 use super::kept::Kept;
 use super::offers::Offers;
 use crate::config::values::ContextPolicy;
-use crate::session::Session;
+use crate::session::{Contexts, Models, Resources};
 
 /// A save waits for this long a gap between calls, but no longer than `LONGEST_DELAY`.
 const QUIET: Duration = Duration::from_millis(100);
@@ -41,33 +41,54 @@ struct Schedule {
     done: u64,
 }
 
-impl Session {
+impl Contexts {
+    pub(super) fn keeping(&self) -> Option<&Keeping> {
+        self.keeping.get().filter(|_| self.resources.settings().context_policy == ContextPolicy::Trusted)
+    }
+}
+
+pub struct Autosaver {
+    resources: Resources,
+    contexts: Arc<Contexts>,
+    models: Arc<Models>,
+}
+
+impl Autosaver {
+    pub(in crate::session) fn new(resources: Resources, contexts: Arc<Contexts>, models: Arc<Models>) -> Self {
+        Self { resources, contexts, models }
+    }
+
     /// From now on, keeps this session's work and offers what was kept, if the settings allow it.
     pub fn keep_work(&self) {
-        let settings = self.settings();
+        let settings = self.resources.settings();
         let is_allowed =
             settings.actions_enabled && settings.autosave && settings.context_policy == ContextPolicy::Trusted;
         let Some(state) = settings.folders.state.as_ref().filter(|_| is_allowed) else { return };
         let folder = WorkFolder::of(state, &settings.root.path);
         let journal = folder.path.join("answers").join(&folder.owner).with_extension("jsonl");
-        self.answerer().models.keep_answers(Some((journal, folder::LIFETIME)));
+        self.models.scope().models.keep_answers(Some((journal, folder::LIFETIME)));
         let offers = Mutex::new(Offers::of(&folder));
         let (restored, schedule, changed, is_ending, trouble) = Default::default();
         let started = Once::new();
-        let _ = self.keeping.set(Keeping { folder, offers, restored, schedule, changed, started, is_ending, trouble });
-    }
-
-    pub(super) fn keeping(&self) -> Option<&Keeping> {
-        self.keeping.get().filter(|_| self.settings().context_policy == ContextPolicy::Trusted)
+        let _ = self.contexts.keeping.set(Keeping {
+            folder,
+            offers,
+            restored,
+            schedule,
+            changed,
+            started,
+            is_ending,
+            trouble,
+        });
     }
 
     pub fn keeps_work(&self) -> bool {
-        self.keeping().is_some()
+        self.contexts.keeping().is_some()
     }
 
     /// A call has begun or ended.
     pub fn note_call(self: &Arc<Self>) {
-        let Some(keeping) = self.keeping.get() else { return };
+        let Some(keeping) = self.contexts.keeping.get() else { return };
         let (now, mut schedule) = (Instant::now(), keeping.schedule.lock());
         let first = schedule.calls.map(|(first, _)| first);
         schedule.calls = Some((first.unwrap_or(now), now));
@@ -76,15 +97,17 @@ impl Session {
             keeping.changed.notify_all();
         }
         keeping.started.call_once(|| {
-            let session = self.clone();
-            let _ =
-                std::thread::Builder::new().spawn(move || session.keeping.get().map(|keeping| keeping.serve(&session)));
+            let autosaver = self.clone();
+            let _ = std::thread::Builder::new()
+                .spawn(move || autosaver.contexts.keeping.get().map(|keeping| keeping.serve(&autosaver)));
         });
     }
 
     /// Waits for a save, for at most `patience`. After that it goes on in the background.
     pub fn save_now(&self, patience: Duration) {
-        let Some(keeping) = self.keeping.get().filter(|keeping| keeping.started.is_completed()) else { return };
+        let Some(keeping) = self.contexts.keeping.get().filter(|keeping| keeping.started.is_completed()) else {
+            return;
+        };
         let mut schedule = keeping.schedule.lock();
         schedule.asked += 1;
         let asked = schedule.asked;
@@ -93,23 +116,24 @@ impl Session {
     }
 
     pub fn save_at_exit(&self) {
-        self.keeping.get().into_iter().for_each(|keeping| keeping.is_ending.store(true, Ordering::Relaxed));
+        self.contexts.keeping.get().into_iter().for_each(|keeping| keeping.is_ending.store(true, Ordering::Relaxed));
         self.save_now(Duration::from_secs(10));
     }
 
     /// Once for each new reason why work cannot be kept.
     pub fn autosave_notice(&self) -> Option<String> {
-        let mut trouble = self.keeping.get()?.trouble.lock();
+        let mut trouble = self.contexts.keeping.get()?.trouble.lock();
         let (why, is_told) = trouble.as_mut()?;
         (!std::mem::replace(is_told, true)).then(|| why.clone())
     }
 }
 
 impl Keeping {
-    fn serve(&self, session: &Session) {
+    fn serve(&self, autosaver: &Autosaver) {
         let (sweep, mut kept) = (Once::new(), HashMap::<String, Kept>::new());
         loop {
-            let is_behind = kept.values().any(Kept::is_behind) && self.trouble.lock().is_none() && session.keeps_work();
+            let is_behind =
+                kept.values().any(Kept::is_behind) && self.trouble.lock().is_none() && autosaver.keeps_work();
             let retry = is_behind.then(Instant::now);
             let mut schedule = self.schedule.lock();
             while schedule.asked == schedule.done {
@@ -122,38 +146,39 @@ impl Keeping {
             let asked = schedule.asked;
             schedule.calls = None;
             drop(schedule);
-            self.save_all(session, &mut kept);
+            self.save_all(autosaver, &mut kept);
             self.schedule.lock().done = asked;
             self.changed.notify_all();
             sweep.call_once(|| self.folder.sweep());
         }
     }
 
-    fn save_all(&self, session: &Session, kept: &mut HashMap<String, Kept>) {
-        let mut contexts = session.contexts();
+    fn save_all(&self, autosaver: &Autosaver, kept: &mut HashMap<String, Kept>) {
+        let mut contexts = autosaver.contexts.all();
         let mut gone: Vec<Kept> =
             self.restored.lock().drain(..).filter_map(|new| kept.insert(new.id.clone(), new)).collect();
         let is_loaded = |old: &Kept| {
             old.context.upgrade().is_some_and(|context| !context.sandbox.is_closed() && context.holds_work())
         };
         gone.extend(kept.extract_if(|_, old| !is_loaded(old)).map(|(_, old)| old));
-        contexts.retain(|context| session.keeps_work() && context.holds_work() && !context.sandbox.is_closed());
+        contexts.retain(|context| autosaver.keeps_work() && context.holds_work() && !context.sandbox.is_closed());
         contexts.sort_by_cached_key(|context| context.snapshot().text.len());
         let last_wait = self.is_ending.load(Ordering::Relaxed).then(|| Instant::now() + LAST_WAIT);
-        let mut failure = session.answerer().models.journal_failure();
+        let mut failure = autosaver.models.scope().models.journal_failure();
         for context in contexts {
             let known = kept
                 .remove(&context.id)
                 .map_or_else(|| self.folder.new_place(None).map(|place| Kept::new(&context, place, None)), Ok);
-            let result = known
-                .and_then(|known| kept.entry(context.id.clone()).or_insert(known).update(session, &context, last_wait));
+            let result = known.and_then(|known| {
+                kept.entry(context.id.clone()).or_insert(known).update(&autosaver.resources, &context, last_wait)
+            });
             failure = failure.or(result.err().map(|error| error.kind()));
         }
         for old in gone {
             // Earlier work that was only looked at is not the model's to replace.
-            let is_displaced = old.is_as_inherited() && session.context(&old.id).is_ok();
+            let is_displaced = old.is_as_inherited() && autosaver.contexts.get(&old.id).is_ok();
             match old.inherited.filter(|inherited| is_displaced && inherited.about.has_work && !inherited.is_copy) {
-                Some(inherited) => session.offer_again(old.place, inherited.about),
+                Some(inherited) => autosaver.contexts.offer_again(old.place, inherited.about),
                 None => drop(std::fs::remove_dir_all(&old.place)),
             }
         }

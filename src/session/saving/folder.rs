@@ -50,8 +50,7 @@ pub struct WorkFolder {
 }
 
 pub fn hash(text: &Text) -> String {
-    let made = text.remembered("hash", || Ok::<_, std::convert::Infallible>(xxh3_128(text.as_str().as_bytes())));
-    format!("{:032x}", *made.unwrap_or_else(|never| match never {}))
+    format!("{:032x}", text.content_hash())
 }
 
 pub fn text_file(folder: &Path, hash: &str) -> PathBuf {

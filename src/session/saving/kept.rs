@@ -8,7 +8,7 @@ use std::{fs, io};
 use super::folder::{self, ABOUT, About, RECORD, VARIABLES};
 use super::record::Record;
 use crate::session::notes::Notes;
-use crate::session::{Context, Error, Session};
+use crate::session::{Context, Error, Resources};
 use crate::text::Text;
 use crate::workspace::make_private_folder;
 
@@ -91,7 +91,7 @@ impl Kept {
     }
 
     /// Writes what has changed. At exit, it waits for a running cell until `last_wait`.
-    pub fn update(&mut self, session: &Session, context: &Context, last_wait: Option<Instant>) -> io::Result<()> {
+    pub fn update(&mut self, resources: &Resources, context: &Context, last_wait: Option<Instant>) -> io::Result<()> {
         let work = Work::of(context);
         if self.inherited.as_ref().is_some_and(|old| old.is_copy && old.work == work) {
             return Ok(());
@@ -100,7 +100,7 @@ impl Kept {
             (self.written, self.cells) = (None, None);
         }
         if self.cells != Some(work.cells) {
-            self.update_variables(session, context, last_wait)?;
+            self.update_variables(resources, context, last_wait)?;
         }
         let (current, changes) = (context.snapshot(), context.evidence.lock().changes);
         let is_written = |(text, count, old): &(Weak<Text>, usize, Work)| {
@@ -122,7 +122,7 @@ impl Kept {
         {
             folder::write(&folder::text_file(&self.place, hash), text.as_str().as_bytes())?;
         }
-        let mut record = Record::of(context, loaded, &session.settings().root.path, &self.left_out);
+        let mut record = Record::of(context, loaded, &resources.settings().root.path, &self.left_out);
         if about.path.is_some() {
             record.leave_out_text();
         }
@@ -133,7 +133,12 @@ impl Kept {
         Ok(())
     }
 
-    fn update_variables(&mut self, session: &Session, context: &Context, last_wait: Option<Instant>) -> io::Result<()> {
+    fn update_variables(
+        &mut self,
+        resources: &Resources,
+        context: &Context,
+        last_wait: Option<Instant>,
+    ) -> io::Result<()> {
         if context.sandbox.cells() != self.cells.unwrap_or(0) {
             self.behind_since.get_or_insert_with(Instant::now);
         }
@@ -141,7 +146,7 @@ impl Kept {
         let deadline = last_wait.filter(|_| self.is_behind()).unwrap_or_else(|| Instant::now() + WAIT_FOR_A_TURN);
         let Some(turn) = context.sandbox.turn_by(deadline) else { return Ok(()) };
         let (cells, must_yield) = (context.sandbox.cells(), || !is_urgent && context.sandbox.is_wanted());
-        let exported = session.export(context, turn, Some(MAX_VARIABLE_BYTES), &must_yield);
+        let exported = resources.export(context, turn, Some(MAX_VARIABLE_BYTES), &must_yield);
         match &exported {
             Ok((_, variables)) => {
                 make_private_folder(&self.place)?;
@@ -151,7 +156,7 @@ impl Kept {
             Err(Error::Cancelled) => return Ok(()),
             // Trying again before the next cell would fail again.
             Err(error) if !self.has_failed => {
-                context.tell_next(vec![format!("Kept for the next start: only older variables. {error}")])
+                context.pending_notices.extend(vec![format!("Kept for the next start: only older variables. {error}")])
             }
             Err(_) => {}
         }

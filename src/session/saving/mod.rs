@@ -9,16 +9,18 @@ mod offers;
 mod pack;
 mod record;
 mod rereading;
+mod variables;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-pub use autosave::Keeping;
-pub use offers::Offered;
+pub use autosave::{Autosaver, Keeping};
+pub use offers::Restorable;
 use record::{Record, Restored};
 pub(super) use rereading::Rereading;
 
-use super::{Error, MAX_CONTEXTS, Origin, Session};
+use super::contexts::MAX_CONTEXTS;
+use super::{Contexts, Error, Loader, Origin, Resources};
 use crate::task::Task;
 use crate::wording::listed;
 use crate::workspace::{self, Writing};
@@ -40,26 +42,44 @@ pub struct Opened {
 /// Ids, each with the reason.
 type Skipped = Vec<(String, String)>;
 
-impl Session {
+pub struct Packs {
+    resources: Resources,
+    contexts: Arc<Contexts>,
+}
+
+impl Packs {
+    pub(in crate::session) fn new(resources: Resources, contexts: Arc<Contexts>) -> Self {
+        Self { resources, contexts }
+    }
+
     /// Writes one context, or all that hold data or work.
     pub fn save_pack(&self, path: &Path, id: Option<&str>, task: &Task) -> Result<Saved, Error> {
-        let checked = workspace::check(&self.settings(), path)
+        let checked = workspace::check(&self.resources.settings(), path)
             .map_err(|error| Error::Refused(format!("Invalid path: {error}")))?;
-        let offered =
-            || self.offered(task).0.into_iter().map(|offer| offer.id).filter(|_| id.is_none()).collect::<Vec<_>>();
+        let offered = || {
+            self.contexts
+                .restorable(task)
+                .0
+                .into_iter()
+                .map(|offer| offer.id)
+                .filter(|_| id.is_none())
+                .collect::<Vec<_>>()
+        };
         // The new pack must not lose a context merely because it has not been used since the start.
         if let ids @ [_, ..] = &offered()[..]
             && let Ok(old) = checked
                 .open()
                 .map_err(Error::from)
-                .and_then(|file| pack::text_of(file, &self.settings(), self.store(), task))
+                .and_then(|file| pack::text_of(file, &self.resources.settings(), self.resources.spool(), task))
         {
             for record in pack::records(&old).into_iter().flatten() {
-                ids.iter().filter(|&id| record.id() == Some(id)).try_for_each(|id| self.open(id, task).map(drop))?;
+                ids.iter()
+                    .filter(|&id| record.id() == Some(id))
+                    .try_for_each(|id| self.contexts.open(id, task).map(drop))?;
             }
         }
         let mut contexts =
-            id.map_or_else(|| Ok(self.contexts()), |id| self.open(id, task).map(|context| vec![context]))?;
+            id.map_or_else(|| Ok(self.contexts.all()), |id| self.contexts.open(id, task).map(|context| vec![context]))?;
         contexts.retain(|context| id.is_some() || context.holds_work());
         let left_out = Some(offered()).filter(|ids| !ids.is_empty());
         let left_out =
@@ -69,7 +89,8 @@ impl Session {
         if contexts.is_empty() {
             return refusal(format!("no context is loaded. {}", left_out.unwrap_or_default()));
         }
-        for (id, source) in self.contexts().iter().filter_map(|context| Some((&context.id, context.snapshot().source?)))
+        for (id, source) in
+            self.contexts.all().iter().filter_map(|context| Some((&context.id, context.snapshot().source?)))
         {
             if source.path.canonicalize().is_ok_and(|path| path == checked.path) {
                 return refusal(format!("'{}' is the file of context '{id}'. Choose another path.", source.shown));
@@ -83,10 +104,10 @@ impl Session {
         let (mut sessions, mut skipped_variables) = (Vec::new(), Vec::new());
         for context in &contexts {
             let turn = context.sandbox.turn(&|| task.is_cancelled()).ok_or(Error::Cancelled)?;
-            let (snapshot, variables) = self.export(context, turn, None, &|| task.is_cancelled())?;
+            let (snapshot, variables) = self.resources.export(context, turn, None, &|| task.is_cancelled())?;
             skipped_variables
                 .extend((!variables.left_out.is_empty()).then(|| (context.id.clone(), variables.left_out.clone())));
-            let record = Record::of(context, &snapshot, &self.settings().root.path, &variables.left_out);
+            let record = Record::of(context, &snapshot, &self.resources.settings().root.path, &variables.left_out);
             sessions.push((record, snapshot.text, variables.values));
         }
         let written = checked.write_with(Writing::Privately, |file| pack::write(file, &sessions, task));
@@ -100,7 +121,8 @@ impl Session {
     pub fn load_pack(&self, path: &Path, id: Option<&str>, task: &Task) -> Result<Opened, Error> {
         let failed =
             |why: String| Error::Refused(format!("Failed to load '{}': {why} Nothing was changed.", path.display()));
-        let (mut sessions, skipped) = self.read_pack(path, task).map_err(|error| failed(error.to_string()))?;
+        let (mut sessions, skipped) =
+            self.resources.read_pack(path, task).map_err(|error| failed(error.to_string()))?;
         let ids: Vec<String> = sessions.iter().map(|session| session.id.clone()).collect();
         match (id, &mut sessions[..]) {
             (Some(id), [only]) => only.id = id.to_owned(),
@@ -108,7 +130,7 @@ impl Session {
             (Some(id), _) => return Err(failed(format!("it has no context '{id}', but {}.", listed(&ids)))),
             (None, _) => {}
         }
-        let (ids, live) = (sessions.iter().map(|session| session.id.clone()).collect::<Vec<_>>(), self.contexts());
+        let (ids, live) = (sessions.iter().map(|session| session.id.clone()).collect::<Vec<_>>(), self.contexts.all());
         ids.iter().try_for_each(|id| super::check_id(id))?;
         let replaced: Vec<&String> = live.iter().map(|context| &context.id).filter(|id| ids.contains(id)).collect();
         if live.len() + ids.len() - replaced.len() > MAX_CONTEXTS {
@@ -119,15 +141,17 @@ impl Session {
         );
         for session in sessions {
             notices.extend(session.notices.iter().map(|notice| format!("{}: {notice}", session.id)));
-            let context = self.put(session.into_context(self))?;
+            let context = self.contexts.put(session.into_context(&self.resources))?;
             notices.extend(context.stale_notice());
         }
         Ok(Opened { ids, skipped, notices })
     }
+}
 
+impl Resources {
     fn read_pack(&self, path: &Path, task: &Task) -> Result<(Vec<Restored>, Skipped), Error> {
         let settings = self.settings();
-        let json = pack::text_of(workspace::check(&settings, path)?.open()?, &settings, self.store(), task)?;
+        let json = pack::text_of(workspace::check(&settings, path)?.open()?, &settings, self.spool(), task)?;
         let (mut sessions, mut skipped) = (Vec::<Restored>::new(), Vec::new());
         for record in pack::records(&json)? {
             let (Some(id), Some(ctx)) = (record.id(), record.ctx.filter(|ctx| ctx.get().starts_with('"'))) else {
@@ -139,12 +163,12 @@ impl Session {
             if sessions.iter().any(|earlier| earlier.id == id) {
                 return Err(in_context(&"it stands in the pack twice."));
             }
-            let text = pack::string(ctx, self.store()).map_err(|error| in_context(&error))?;
+            let text = pack::string(ctx, self.spool()).map_err(|error| in_context(&error))?;
             let lines = record.variables.iter().flat_map(|pair| pair.get().split('\n').chain(["\n"]));
-            let variables = Arc::new(self.store().join(lines)?);
+            let variables = Arc::new(self.spool().join(lines)?);
             self.verify_variables(&variables, task).map_err(|error| in_context(&error))?;
             let mut snapshot = record.snapshot(text).map_err(|error| in_context(&error))?;
-            let (source, notice) = self.rebind(&record.workspace_binding, task);
+            let (source, notice) = Loader::new(self.clone()).rebind(&record.workspace_binding, task);
             let is_changed = snapshot.origin == Origin::Cell && source.is_some();
             snapshot.source = source;
             let mut session = record.restore(id, snapshot, variables).map_err(|error| in_context(&error))?;

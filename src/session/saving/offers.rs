@@ -12,8 +12,8 @@ use super::folder::{self, About, RECORD, VARIABLES, WorkFolder};
 use super::kept::{Inherited, Kept};
 use super::record::{Record, Restored};
 use super::rereading::{EarlierReading, Rereading};
-use crate::session::source::Source;
-use crate::session::{Context, Error, LoadOptions, Origin, Session, Snapshot};
+use crate::session::loader::{Source, shown_path};
+use crate::session::{Context, ContextError, Contexts, Error, Input, LoadOptions, Loader, Origin, Snapshot};
 use crate::task::Task;
 use crate::text::Text;
 use crate::wording::listed;
@@ -34,7 +34,7 @@ enum Offer {
     Packed(Box<Restored>),
 }
 
-pub struct Offered {
+pub struct Restorable {
     pub id: String,
     pub chars: usize,
     pub lines: usize,
@@ -69,12 +69,12 @@ impl Offers {
     }
 }
 
-impl Session {
+impl Contexts {
     /// The context, restored first if it was only on offer.
     pub fn open(&self, id: &str, task: &Task) -> Result<Arc<Context>, Error> {
-        let (Err(_), Some(keeping)) = (self.context(id), self.keeping()) else { return self.context(id) };
+        let (Err(_), Some(keeping)) = (self.get(id), self.keeping()) else { return self.get(id) };
         let mut offers = keeping.offers.lock();
-        if !offers.by_id.contains_key(id) && self.context(id).is_err() {
+        if !offers.by_id.contains_key(id) && self.get(id).is_err() {
             self.read_old_pack(&mut offers, task);
         }
         let read = match offers.by_id.get(id) {
@@ -96,10 +96,10 @@ impl Session {
             }
             (other, _) => {
                 offers.by_id.extend(other.map(|offer| (id.to_owned(), offer)));
-                let mut known: Vec<String> = self.contexts().iter().map(|context| context.id.clone()).collect();
+                let mut known: Vec<String> = self.all().iter().map(|context| context.id.clone()).collect();
                 known.extend(offers.by_id.keys().map(|id| format!("{id} (kept from earlier)")));
                 known.extend(offers.old_pack_fault.clone());
-                return self.context(id).map_err(|_| Error::UnknownContext { id: id.to_owned(), known });
+                return self.get(id).map_err(|_| ContextError::Unknown { id: id.to_owned(), known }.into());
             }
         };
         let variables =
@@ -111,34 +111,48 @@ impl Session {
                 offers.by_id.insert(id.to_owned(), Offer::Kept(place, about));
             }
         })?;
-        context.tell_next(notices);
+        context.pending_notices.extend(notices);
         Ok(context)
     }
 
     /// What is on offer, and why the old pack is not.
-    pub fn offered(&self, task: &Task) -> (Vec<Offered>, Option<String>) {
+    pub fn restorable(&self, task: &Task) -> (Vec<Restorable>, Option<String>) {
         let Some(keeping) = self.keeping() else { return Default::default() };
         let mut offers = keeping.offers.lock();
         self.read_old_pack(&mut offers, task);
         (self.described(&offers), offers.old_pack_fault.clone())
     }
 
+    /// The id and the path of each saved context that came from a file or a folder.
+    pub(in crate::session) fn restorable_paths(&self) -> Vec<(String, PathBuf)> {
+        let Some(keeping) = self.keeping() else { return Vec::new() };
+        let path = |(id, offer): (&String, &Offer)| match offer {
+            Offer::Kept(_, about) => Some((id.clone(), about.path.clone()?)),
+            Offer::Packed(_) => None,
+        };
+        keeping.offers.lock().by_id.iter().filter_map(path).collect()
+    }
+
     /// A line for the server's instructions. It reads nothing more.
-    pub fn offer_notice(&self) -> Option<String> {
+    pub fn restorable_notice(&self) -> Option<String> {
         const SHOWN: usize = 5;
         let offered = self.described(&self.keeping()?.offers.lock());
         let name =
-            |offer: &Offered| offer.from.as_ref().map_or(offer.id.clone(), |from| format!("{} ({from})", offer.id));
+            |offer: &Restorable| offer.from.as_ref().map_or(offer.id.clone(), |from| format!("{} ({from})", offer.id));
         let mut names: Vec<String> = offered.iter().take(SHOWN).map(name).collect();
-        let has_more = offered.len() > SHOWN || self.settings().root.path.join(OLD_PACK).exists();
+        let has_more = offered.len() > SHOWN || self.resources.settings().root.path.join(OLD_PACK).exists();
         names.extend(has_more.then(|| "see list_contexts".into()));
         (!names.is_empty()).then(|| format!("Kept from earlier work, and loaded on first use: {}.", names.join(", ")))
     }
 
-    fn described(&self, offers: &Offers) -> Vec<Offered> {
+    fn described(&self, offers: &Offers) -> Vec<Restorable> {
         let describe = |(id, offer): (&String, &Offer)| {
             let (chars, lines, from) = match offer {
-                Offer::Kept(_, about) => (about.chars, about.lines, about.path.as_deref().map(|path| self.shown(path))),
+                Offer::Kept(_, about) => (
+                    about.chars,
+                    about.lines,
+                    about.path.as_deref().map(|path| shown_path(&self.resources.settings(), path)),
+                ),
                 Offer::Packed(packed) => {
                     (packed.snapshot.text.char_count(), packed.snapshot.text.line_count(), Some(OLD_PACK.into()))
                 }
@@ -147,24 +161,24 @@ impl Session {
                 Offer::Kept(_, about) => about.variables.clone(),
                 Offer::Packed(packed) => listed(&packed.names),
             };
-            Offered { id: id.clone(), chars, lines, from, variables }
+            Restorable { id: id.clone(), chars, lines, from, variables }
         };
         offers.by_id.iter().map(describe).collect()
     }
 
     fn read_old_pack(&self, offers: &mut Offers, task: &Task) {
-        let path = self.settings().root.path.join(OLD_PACK);
+        let path = self.resources.settings().root.path.join(OLD_PACK);
         if offers.has_read_old_pack || !path.exists() {
             return;
         }
-        match self.read_pack(&path, task) {
+        match self.resources.read_pack(&path, task) {
             Ok((sessions, skipped)) => {
                 if !skipped.is_empty() {
                     let skipped: Vec<String> = skipped.iter().map(|(id, why)| format!("{id} ({why})")).collect();
                     offers.old_pack_fault = Some(format!("Not offered from {OLD_PACK}: {}.", listed(&skipped)));
                 }
                 let is_new = |session: &Restored| {
-                    self.context(&session.id).is_err() && crate::session::check_id(&session.id).is_ok()
+                    self.get(&session.id).is_err() && crate::session::check_id(&session.id).is_ok()
                 };
                 for session in sessions.into_iter().filter(is_new) {
                     offers.by_id.entry(session.id.clone()).or_insert(Offer::Packed(Box::new(session)));
@@ -193,7 +207,7 @@ impl Session {
     /// Other data is about to get this id, so an offer that has it gets another.
     pub(in crate::session) fn move_offer_aside(&self, id: &str) {
         let Some(mut offers) = self.keeping().map(|keeping| keeping.offers.lock()) else { return };
-        let other = offers.free_id(id, &|id| self.context(id).is_ok());
+        let other = offers.free_id(id, &|id| self.get(id).is_ok());
         if let Some(mut offer) = offers.by_id.shift_remove(id) {
             if let Offer::Packed(packed) = &mut offer {
                 packed.id.clone_from(&other);
@@ -204,13 +218,13 @@ impl Session {
 
     pub(super) fn offer_again(&self, place: PathBuf, about: About) {
         let Some(mut offers) = self.keeping().map(|keeping| keeping.offers.lock()) else { return };
-        let id = offers.free_id(&about.id, &|id| self.context(id).is_ok());
+        let id = offers.free_id(&about.id, &|id| self.get(id).is_ok());
         offers.by_id.insert(id, Offer::Kept(place, about));
     }
 
     /// Restores the latest work that was done on this data under this id, if there is any. Gives what to tell.
     pub(in crate::session) fn adopt_offer(&self, id: &str, snapshot: &Snapshot) -> Vec<String> {
-        let Some(keeping) = self.keeping().filter(|_| self.context(id).is_err()) else { return Vec::new() };
+        let Some(keeping) = self.keeping().filter(|_| self.get(id).is_err()) else { return Vec::new() };
         let mut offers = keeping.offers.lock();
         let is_same = |about: &About| match &about.path {
             Some(path) => snapshot.source.as_ref().is_some_and(|source| source.path == *path),
@@ -236,7 +250,7 @@ impl Session {
         });
         adopted.unwrap_or_else(|error| {
             let mut offers = keeping.offers.lock();
-            let kept_as = offers.free_id(&offered_as, &|other| other == id || self.context(other).is_ok());
+            let kept_as = offers.free_id(&offered_as, &|other| other == id || self.get(other).is_ok());
             offers.by_id.insert(kept_as.clone(), Offer::Kept(place, about));
             vec![format!("The earlier work on this data could not be restored: {error} It is kept as '{kept_as}'.")]
         })
@@ -244,11 +258,11 @@ impl Session {
 
     fn resume(&self, restored: Restored, kept: Option<(PathBuf, About)>) -> Result<Arc<Context>, Error> {
         let Some((keeping, (old, about))) = self.keeping().zip(kept) else {
-            return self.put_beside_offers(restored.into_context(self));
+            return self.put_beside_offers(restored.into_context(&self.resources));
         };
         // Held, so that no save sees the context without its folder.
         let mut waiting = keeping.restored.lock();
-        let context = self.put_beside_offers(restored.into_context(self))?;
+        let context = self.put_beside_offers(restored.into_context(&self.resources))?;
         // A running server keeps its own folder, and this one starts a copy.
         let is_copy = keeping.folder.is_anothers(&old);
         let place = keeping.folder.new_place((!is_copy).then_some(&old));
@@ -256,7 +270,7 @@ impl Session {
         match place {
             Ok(place) => waiting.push(Kept::new(&context, place, Some(Inherited::new(&context, about, is_copy)))),
             // The next save starts a folder of its own.
-            Err(error) => context.tell_next(vec![format!(
+            Err(error) => context.pending_notices.extend(vec![format!(
                 "The saved work in '{}' could not be taken over: {error}. It stays there, and new work is saved apart.",
                 old.display()
             )]),
@@ -286,7 +300,13 @@ impl Session {
             (None, Some(path)) => self.read_again(path, &record, task)?,
             (None, None) => {
                 let snapshot = record.snapshot(stored(&about.hash)?).map_err(|why| damaged(&why))?;
-                (Snapshot { source: self.rebind(&record.workspace_binding, task).0, ..snapshot }, Vec::new())
+                (
+                    Snapshot {
+                        source: Loader::new(self.resources.clone()).rebind(&record.workspace_binding, task).0,
+                        ..snapshot
+                    },
+                    Vec::new(),
+                )
             }
         };
         let source = snapshot.source.clone().filter(|source| about.path.is_some() && !source.is_lost());
@@ -328,12 +348,13 @@ impl Session {
     fn read_again(&self, path: &Path, record: &Record<'_>, task: &Task) -> Result<(Snapshot, Vec<String>), Error> {
         let binding = &record.workspace_binding;
         let (encoding, format) = Source::reading_in(binding);
-        let options = LoadOptions { id: "kept", format, base: record.base(), encoding: encoding.as_deref() };
-        match self.child().load_file(path, &options, task) {
+        let options =
+            LoadOptions { format, base: record.base(), encoding: encoding.as_deref(), ..LoadOptions::default() };
+        match Loader::new(self.resources.clone()).read(Input::Path(path), &options, None, task) {
             Ok(loaded) => Ok((loaded.snapshot, loaded.notices)),
             Err(_) if task.is_cancelled() => Err(Error::Cancelled),
             Err(error) => {
-                let source = Source::lost(path, self.shown(path), binding, &error);
+                let source = Source::lost(path, shown_path(&self.resources.settings(), path), binding, &error);
                 let empty = Snapshot::plain(Arc::new(Text::new("")), record.base(), Origin::Loaded);
                 Ok((Snapshot { source: Some(Arc::new(source)), ..empty }, Vec::new()))
             }
@@ -341,6 +362,6 @@ impl Session {
     }
 
     fn read_exactly(&self, path: &Path) -> io::Result<Text> {
-        self.store().read_exactly(&mut File::open(path)?)
+        self.resources.spool().read_exactly(&mut File::open(path)?)
     }
 }

@@ -13,7 +13,7 @@ use crate::config::values::Format;
 use crate::ingest;
 use crate::session::Error;
 use crate::task::Task;
-use crate::text::{Store, Text, parallel};
+use crate::text::{Spool, Text, parallel};
 use crate::wording::clipped;
 
 const SCHEMA: &str = "aleph.memory_pack.v1";
@@ -73,10 +73,10 @@ fn pieces(mut text: &str, may_cut: impl Fn(&[u8]) -> bool) -> Vec<&str> {
     pieces
 }
 
-pub fn text_of(file: File, settings: &Settings, store: &Store, task: &Task) -> Result<Text, Error> {
+pub fn text_of(file: File, settings: &Settings, spool: &Spool, task: &Task) -> Result<Text, Error> {
     let (max_bytes, expected_bytes) = (settings.max_file_size, file.metadata().ok().map(|found| found.len()));
     let options = ingest::Options { encoding: None, format: Format::Text, max_bytes, expected_bytes };
-    let read = ingest::read(file, &options, store, task).map_err(|error| Error::Load { error, kept: false })?;
+    let read = ingest::read(file, &options, spool, task).map_err(|error| Error::Ingest { error, kept: false })?;
     match read.replaced {
         Some((line, encoding)) => Err(Error::Refused(format!(
             "line {} is not valid {encoding}, so it is damaged or no memory pack.",
@@ -107,11 +107,11 @@ pub fn records(json: &Text) -> Result<Vec<Record<'_>>, Error> {
 }
 
 /// The text that a JSON string stands for.
-pub fn string(quoted: &RawValue, store: &Store) -> Result<Text, Error> {
+pub fn string(quoted: &RawValue, spool: &Spool) -> Result<Text, Error> {
     // No escape is longer than six bytes, and the second of a pair follows the first at once.
     let is_outside_escapes = |before: &[u8]| !before[before.len().saturating_sub(6)..].contains(&b'\\');
     let unescape = |piece: &&str| serde_json::from_str::<String>(&["\"", piece, "\""].concat());
-    let mut builder = store.builder();
+    let mut builder = spool.builder();
     parallel::ordered(&pieces(&quoted.get()[1..quoted.get().len() - 1], is_outside_escapes), unescape, |unescaped| {
         for piece in unescaped {
             builder.push(&piece.map_err(|_| Error::Refused("its text holds half of a surrogate pair.".into()))?)?;
@@ -136,7 +136,7 @@ mod tests {
             let written = String::from_utf8(written).unwrap();
             prop_assert_eq!(&written, &serde_json::to_string(&text).unwrap());
             let raw = RawValue::from_string(written.replace('😀', "\\ud83d\\ude00")).unwrap();
-            let read = string(&raw, &Store([scratch.path().to_owned()].into())).unwrap();
+            let read = string(&raw, &Spool([scratch.path().to_owned()].into())).unwrap();
             prop_assert_eq!(read.as_str(), text);
         }
     }

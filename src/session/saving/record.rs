@@ -15,7 +15,7 @@ use crate::config::values::{self, Format};
 use crate::sandbox::{Exported, Sandbox};
 use crate::session::evidence::{Evidence, Item, Kind};
 use crate::session::notes::Notes;
-use crate::session::{Context, Origin, Session, Snapshot};
+use crate::session::{Context, Origin, Resources, Snapshot};
 use crate::text::{Layout, Page, Text, prefix};
 use crate::wording::listed;
 
@@ -219,8 +219,8 @@ impl SavedItem {
 
 impl Restored {
     /// No process starts until the first cell.
-    pub fn into_context(self, session: &Session) -> Context {
-        let sandbox = Sandbox::new(session.launcher.clone());
+    pub fn into_context(self, resources: &Resources) -> Context {
+        let sandbox = Sandbox::new(resources.launcher.clone());
         sandbox.restore(self.variables, self.names, &self.snapshot.text);
         let mut context = Context::new(&self.id, self.snapshot, sandbox);
         context.is_from_put = self.is_from_put;

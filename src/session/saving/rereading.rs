@@ -10,8 +10,8 @@ use super::folder;
 use super::record::Record;
 use crate::ingest::{ReaderVersion, escapes};
 use crate::session::evidence::{Evidence, Item};
-use crate::session::source::Source;
-use crate::session::{Error, LoadOptions, Loaded, Origin, Session, Snapshot};
+use crate::session::loader::Source;
+use crate::session::{Contexts, Error, Input, LoadOptions, Loaded, Loader, Origin, Snapshot};
 use crate::task::Task;
 use crate::text::Text;
 use crate::text::quote::Quote;
@@ -23,7 +23,7 @@ pub struct EarlierReading {
     pub is_same_data: bool,
 }
 
-impl Session {
+impl Contexts {
     /// `None` if this release saved the record. `path` has just been read, so the guard has allowed it.
     pub(super) fn read_as_saved(
         &self,
@@ -38,8 +38,8 @@ impl Session {
             return Ok(None);
         }
         let (encoding, format) = Source::reading_in(binding);
-        let options = LoadOptions { id: "kept", format, base: record.base(), encoding: encoding.as_deref() };
-        match self.read_path(&self.settings_for_any_path(), path, &options, version, task) {
+        let options = LoadOptions { format, base: record.base(), encoding: encoding.as_deref(), version };
+        match Loader::new(self.resources.clone()).read(Input::UsersPath(path), &options, None, task) {
             Ok(Loaded { snapshot, .. }) => {
                 // The readers of documents and archives have no earlier version here, so only stamps vouch for those.
                 let is_same_data = folder::hash(&snapshot.text) == saved_hash

@@ -4,7 +4,7 @@ use super::{Finding, broken, doubtful, good};
 use crate::config::Settings;
 use crate::config::values::Backend as Choice;
 use crate::llm::{self, Meter, Models, Question};
-use crate::sandbox::protocol::Asking;
+use crate::sandbox::protocol::SubQueryOptions;
 use crate::session::Session;
 use crate::task::Task;
 
@@ -37,7 +37,14 @@ pub fn check(settings: &Settings, how_to_set: &str) -> Finding {
 
 pub fn ask(session: &Session) -> Finding {
     let question = Question { prompt: "Reply with the word OK.", slice: None };
-    let answers = session.ask(vec![question], &Asking::default(), None, &Meter::default(), &Task::default(), &|| false);
+    let answers = session.models.ask(
+        vec![question],
+        &SubQueryOptions::default(),
+        None,
+        &Meter::default(),
+        &Task::default(),
+        &|| false,
+    );
     match answers
         .map_err(|error| error.to_string())
         .and_then(|mut answers| answers.remove(0).map_err(|failed| failed.message))

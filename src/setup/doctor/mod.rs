@@ -9,7 +9,7 @@ use std::fmt;
 use super::{CLIENTS, Launcher, Places};
 use crate::config::values::has_placeholder;
 use crate::config::{Env, Flags, HostPython, Settings, variables};
-use crate::session::{Door, Session};
+use crate::session::{Session, SubAgentServer};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Grade {
@@ -51,7 +51,7 @@ pub struct Examination<'a> {
     pub launcher: &'a Launcher,
     pub python: &'a HostPython,
     pub flags: &'a Flags,
-    pub door: std::sync::Arc<dyn Door>,
+    pub sub_agent_server: std::sync::Arc<dyn SubAgentServer>,
     /// Whether to make one paid call.
     pub asks_model: bool,
 }
@@ -65,10 +65,9 @@ impl Examination<'_> {
         match Settings::resolve(self.flags) {
             Ok(settings) => {
                 findings.push(backend::check(&settings, "Set it in your shell's profile"));
-                findings.extend(
-                    self.asks_model
-                        .then(|| backend::ask(&Session::new(settings, self.python.clone(), self.door.clone()))),
-                );
+                findings.extend(self.asks_model.then(|| {
+                    backend::ask(&Session::new(settings, self.python.clone(), self.sub_agent_server.clone()))
+                }));
             }
             Err(error) => findings.push(broken(format!("No server can start: {error}."), "Correct it, or unset it.")),
         }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::{Finding, broken, doubtful, good};
 use crate::config::Env;
 use crate::confine::CommandProtection;
-use crate::process::{minder, private_folder};
+use crate::process::{command_reaper, private_folder};
 use crate::remote::{Connection, Launch, Target};
 use crate::setup::Launcher;
 use crate::wording::counted;
@@ -36,7 +36,7 @@ fn with_server<T>(
 ) -> Result<T, String> {
     let launch = || {
         let mut command = command();
-        minder::mind(&mut command)
+        command_reaper::mind(&mut command)
             .map(|leash| Launch { command, leash, folder: None })
             .map_err(|error| error.to_string())
     };
