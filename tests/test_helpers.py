@@ -1,10 +1,12 @@
 """The helpers that have no one-line equal in plain Python."""
 
 import hashlib
+import inspect
 
 import pytest
 
 from aleph.repl import helpers
+from aleph.repl.helpers._text import STRING_TAKERS
 
 EXTRACTED = [
     ("numbers", (), "2024-03-01 1,000 -2.5 7.", ["2024", "-03", "-01", "1", "000", "-2.5", "7"]),
@@ -139,3 +141,11 @@ def test_a_wrong_argument_gets_the_helpers_signature(server):
 def test_a_path_is_not_taken_for_its_name(tmp_path):
     with pytest.raises(TypeError, match="not a path"):
         helpers.grep(tmp_path, "tmp")
+
+
+@pytest.mark.parametrize("name", helpers.CONTEXT_HELPER_NAMES)
+def test_a_helper_is_marked_just_if_it_takes_a_string_after_the_context(name):
+    helper = getattr(helpers, name)
+    _, *options = inspect.signature(helper).parameters.values()
+    takes_string = bool(options) and "str" in str(options[0].annotation)
+    assert (helper in STRING_TAKERS) == takes_string

@@ -21,6 +21,10 @@ class Notices:
         else:
             self._unlisted_searches += 1
 
+    def add_match_count(self, matches: int, is_partial: bool) -> None:
+        count = f"at least {matches:,}" if is_partial else f"{matches:,}"
+        self.add(f"search(): the matching lines hold {count} matches; offset=0 pages through long lines")
+
     def clear(self) -> None:
         self._texts.clear()
         self._capped_sizes.clear()

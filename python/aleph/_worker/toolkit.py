@@ -1,18 +1,21 @@
 """The helpers as cells see them: bound to the context, and joined by those that call the server."""
 
 import functools
+import operator
 import re
-from collections.abc import Callable
+import sys
+from collections.abc import Callable, Iterable
 from typing import Any
 
-from aleph._core import Link
+from aleph._core import Link, Text
 from aleph._worker import runs, sub_queries
 from aleph._worker.context import Context
 from aleph._worker.guard import BLOCKED_NAMES, Guard
 from aleph._worker.notices import Notices
 from aleph._worker.output import printable
 from aleph.repl import helpers
-from aleph.repl.helpers._text import as_string, as_text
+from aleph.repl.helpers._text import STRING_TAKERS, as_string, as_text
+from aleph.repl.helpers.discovery import Passage, SharedIndex
 
 Helper = Callable[..., Any]
 
@@ -22,7 +25,13 @@ OWN_HELPER_NAMES = """
 """.split()
 
 
+def _by_name(owner: object, names: Iterable[str]) -> dict[str, Helper]:
+    return {name: getattr(owner, name) for name in names}
+
+
 class Toolkit:
+    """The helpers of one namespace. Its methods in `OWN_HELPER_NAMES` are helpers too, so `help()` shows their docs."""
+
     def __init__(self, link: Link, context: Context, variables: dict[str, Any], guard: Guard) -> None:
         self.notices = Notices()
         self._link = link
@@ -30,50 +39,83 @@ class Toolkit:
         self._variables = variables
         self._guard = guard
         self._evidence: list[helpers.Citation] = []
-        self._helpers: dict[str, Helper] = {
-            **{name: self._on_context(getattr(helpers, name)) for name in helpers.CONTEXT_HELPER_NAMES},
-            **{name: getattr(helpers, name) for name in helpers.STANDALONE_HELPER_NAMES},
-            **{name: getattr(self, name) for name in OWN_HELPER_NAMES},
-        }
+        self._helpers = self._permanent_helpers()
         self._offered = self._helpers
         self.sub_queries = sub_queries.SubQueries(self._ask_with_text)
         self._runs = runs.Runs(self._ask, variables)
 
     def builtins(self, rules: dict[str, Any]) -> dict[str, Any]:
         """The helpers that cells have under these rules."""
-        asking = sub_queries.HELPER_NAMES if rules["has_sub_queries"] else ()
+        is_library = rules["values_as_data"]
+        is_run = rules["can_finish"]
+        offered = dict(self._helpers)
+        if rules["has_sub_queries"]:
+            offered |= _by_name(self.sub_queries, sub_queries.HELPER_NAMES)
         # A run and a Python caller have one backend, so there is none to choose.
-        choosing = () if rules["values_as_data"] or rules["can_finish"] else sub_queries.SERVER_HELPER_NAMES
-        nesting = () if rules["values_as_data"] else runs.NESTING_HELPER_NAMES
-        ending = runs.ENDING_HELPER_NAMES if rules["can_finish"] else ()
-        self._offered = self._helpers | {name: getattr(self.sub_queries, name) for name in (*asking, *choosing)}
-        self._offered |= {name: getattr(self._runs, name) for name in (*nesting, *ending)}
+        if not is_library and not is_run:
+            offered |= _by_name(self.sub_queries, sub_queries.SERVER_HELPER_NAMES)
+        if not is_library:
+            offered |= _by_name(self._runs, runs.NESTING_HELPER_NAMES)
+        if is_run:
+            offered |= _by_name(self._runs, runs.ENDING_HELPER_NAMES)
+        self._offered = offered
         functions = {name: functools.partial(self._call_host, name) for name in rules["functions"]}
-        return {**self._offered, **functions, "_evidence": self._evidence, "SubQueryError": sub_queries.SubQueryError}
+        return {**offered, **functions, "_evidence": self._evidence, "SubQueryError": sub_queries.SubQueryError}
 
-    def _on_context(self, helper: Helper) -> Helper:
-        takes_text_first = any(
-            kind in str(list(helper.__annotations__.values())[1:-1][:1]) for kind in ("str", "Regex")
-        )
+    def _permanent_helpers(self) -> dict[str, Helper]:
+        """Those that no rule takes away, in the order in which `help()` lists them."""
+        bound = {name: self._bind(getattr(helpers, name), self._context.text) for name in helpers.CONTEXT_HELPER_NAMES}
+        bound["semantic_search"] = self._bind(helpers.semantic_search, self._ranking_index)
+        return bound | _by_name(helpers, helpers.STANDALONE_HELPER_NAMES) | _by_name(self, OWN_HELPER_NAMES)
+
+    def _bind(self, helper: Helper, subject: Callable[[], object]) -> Helper:
+        """The helper, with what `subject` gives as its first argument."""
+        takes_string = helper in STRING_TAKERS
 
         def bound(*arguments: Any, **keywords: Any) -> Any:
             if arguments and isinstance(arguments[0], str):
-                if len(arguments[0]) > 1 and arguments[0] is self._variables.get(self._context.name):
+                if self._is_context(arguments[0]):
                     arguments = arguments[1:]
-                elif not takes_text_first:
+                elif not takes_string:
                     # Taken as an option, the text would silently give results for the whole context.
                     raise TypeError(f"{helper.__name__}() reads {self._context.name} and takes no text argument")
-            result = helper(self._context.text(), *arguments, **keywords)
-            if isinstance(result, helpers.SearchResults) and result.total > len(result):
-                self.notices.add_capped_search(len(result), result.total)
-            if isinstance(result, helpers.SearchResults) and result.total_matches:
-                count = f"{'at least ' if result.is_count_partial else ''}{result.total_matches:,} matches"
-                self.notices.add(f"search(): the matching lines hold {count}; offset=0 pages through long lines")
+            result = helper(subject(), *arguments, **keywords)
+            if isinstance(result, helpers.SearchResults):
+                self._report_left_out(result)
             return result
 
         return functools.update_wrapper(bound, helper, assigned=("__name__", "__doc__"), updated=())
 
+    def _is_context(self, argument: str) -> bool:
+        # Python shares the strings of one character, so there the identity proves nothing.
+        return len(argument) > 1 and argument is self._variables.get(self._context.name)
+
+    def _report_left_out(self, results: helpers.SearchResults) -> None:
+        if results.total > len(results):
+            self.notices.add_capped_search(len(results), results.total)
+        if results.total_matches:
+            self.notices.add_match_count(results.total_matches, results.is_count_partial)
+
+    def _ranking_index(self) -> Text | SharedIndex:
+        """The server's index, unless the cell has made a text that the server does not have yet."""
+        text = self._context.text()
+        return SharedIndex(self._rank_on_server) if self._context.is_untouched() else text
+
+    def _rank_on_server(self, query: str, chunk_size: int, overlap: int, max_results: int) -> list[Passage]:
+        # A search for nothing refuses bad arguments just as the standalone helper does.
+        Text("").ranked(query, chunk_size, overlap, 0)
+        self._context.publish()
+        call = {
+            "kind": "rank",
+            "chunk_size": operator.index(chunk_size),
+            "overlap": operator.index(overlap),
+            "max_results": min(max_results, sys.maxsize),
+        }
+        passages, _ = self._ask(call, query)
+        return list(passages)
+
     def _ask(self, call: dict[str, Any], argument: str = "", error: type[Exception] = ValueError) -> tuple[Any, Any]:
+        """The server's answer: a value and an attachment."""
         answer, attachment = self._link.ask({"kind": "call", "call": call}, argument)
         if answer["error"] is not None:
             raise error(answer["error"])
@@ -90,9 +132,8 @@ class Toolkit:
 
         from aleph._values import encode
 
-        return pickle.loads(
-            self._ask({"kind": "function", "name": name}, encode([arguments, keywords]), RuntimeError)[1]
-        )
+        _, pickled = self._ask({"kind": "function", "name": name}, encode([arguments, keywords]), RuntimeError)
+        return pickle.loads(pickled)
 
     def cite(
         self, snippet: str, line_range: Any = None, note: str | None = None, path: str | None = None
@@ -106,8 +147,8 @@ class Toolkit:
             "line_range": claim["line_range"],
             "note": None if note is None else printable(str(note)),
         }
-        ((first, last), whereabouts), _ = self._ask(call, as_text(snippet).string())
-        claim["line_range"] = (first, last)
+        (line_range, whereabouts), _ = self._ask(call, as_text(snippet).string())
+        claim["line_range"] = tuple(line_range)
         claim.update(whereabouts)
         self._evidence.append(claim)
         return claim
@@ -120,14 +161,15 @@ class Toolkit:
         from aleph._values import decode
 
         self._context.publish()
-        names, rows = decode(self._ask({"kind": "sql"}, as_text(query).string())[1].string())
+        _, encoded = self._ask({"kind": "sql"}, as_text(query).string())
+        names, rows = decode(encoded.string())
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def get_context(self, id: str) -> str:
         """The text of another context."""
         self._context.publish()
-        text: str = self._ask({"kind": "get_context", "id": str(id)})[1].string()
-        return text
+        _, text = self._ask({"kind": "get_context", "id": str(id)})
+        return str(text.string())
 
     def put_context(self, id: str, text: object) -> None:
         """Store text as a new context. It may replace one that a cell made, but not loaded data."""
@@ -145,7 +187,8 @@ class Toolkit:
     def ctx_reset(self) -> None:
         """Bring back the text as it was loaded."""
         if self._context.loaded_pickle is None:
-            self._context.restore(self._ask({"kind": "get_loaded"})[1])
+            _, loaded = self._ask({"kind": "get_loaded"})
+            self._context.restore(loaded)
         else:
             import pickle
 
@@ -165,16 +208,24 @@ class Toolkit:
 
     def usage(self, error: BaseException) -> str:
         """How to call the helper that `error` says was called wrongly, if there is one."""
-        message = error.args[0] if type(error) is TypeError and error.args else None
-        called = re.match(r"(?:\w+\.)?(\w+)\(\) (?:got|missing|takes) ", message) if type(message) is str else None
-        if called is None or called[1] not in self._offered:
+        name = _miscalled_function(error)
+        if name not in self._offered:
             return ""
         from aleph._worker import manual
 
-        return "\nThe helper is " + manual.entry(self._offered, called[1]).partition("\n\n")[0]
+        first_paragraph, _, _ = manual.entry(self._offered, name).partition("\n\n")
+        return f"\nThe helper is {first_paragraph}"
 
     def help(self, topic: object = None) -> None:
         """List the helpers, or explain one."""
         from aleph._worker import manual
 
         print(manual.overview(self._offered) if topic is None else manual.entry(self._offered, topic))
+
+
+def _miscalled_function(error: BaseException) -> str | None:
+    """The function whose arguments did not fit. Python names it only in the message."""
+    if type(error) is not TypeError or not error.args or type(error.args[0]) is not str:
+        return None
+    complaint = re.match(r"(?:\w+\.)?(\w+)\(\) (?:got|missing|takes) ", error.args[0])
+    return complaint[1] if complaint else None

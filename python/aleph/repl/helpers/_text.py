@@ -2,11 +2,24 @@
 
 import re
 from collections.abc import Callable, Iterator
-from typing import Any
+from typing import Any, TypeVar
 
 from aleph._core import Text
 
 Regex = str | re.Pattern[str]
+_Helper = TypeVar("_Helper", bound=Callable[..., Any])
+
+STRING_TAKERS: set[Callable[..., Any]] = set()
+"""The helpers that are marked with `takes_string`."""
+
+
+def takes_string(helper: _Helper) -> _Helper:
+    """Marks a helper whose first argument after the context may be a string, such as a pattern or a path.
+
+    In a cell, the others refuse a string there: the caller must have meant it as the text to read.
+    """
+    STRING_TAKERS.add(helper)
+    return helper
 
 
 def as_pattern(pattern: Regex, flags: int = 0) -> re.Pattern[str]:

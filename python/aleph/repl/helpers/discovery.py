@@ -1,9 +1,10 @@
 """Finding what is there without a pattern."""
 
 import operator
+from collections.abc import Callable
 from typing import NotRequired, TypedDict
 
-from aleph.repl.helpers._text import as_text
+from aleph.repl.helpers._text import as_text, takes_string
 
 __all__ = ["semantic_search", "log_templates"]
 
@@ -29,6 +30,14 @@ class LogTemplate(TypedDict):
     lines: NotRequired[list[int] | list[tuple[str, int]]]
 
 
+class SharedIndex:
+    """Stands for a context whose index the server holds. `ranked` is called as `Text.ranked` is."""
+
+    def __init__(self, ranked: Callable[[str, int, int, int], list[Passage]]) -> None:
+        self.ranked = ranked
+
+
+@takes_string
 def semantic_search(
     ctx: object, query: str, chunk_size: int = 1000, overlap: int = 100, top_k: int = 5, embed_dim: int = 256
 ) -> list[Passage]:
@@ -39,7 +48,8 @@ def semantic_search(
     """
     if min(chunk_size, overlap) < 0:
         raise ValueError("chunk_size must be > 0, and overlap must be >= 0")
-    return as_text(ctx).ranked(query, chunk_size, overlap, max(operator.index(top_k), 0))
+    index = ctx if isinstance(ctx, SharedIndex) else as_text(ctx)
+    return index.ranked(query, chunk_size, overlap, max(operator.index(top_k), 0))
 
 
 def log_templates(ctx: object, lines: bool = False) -> list[LogTemplate]:

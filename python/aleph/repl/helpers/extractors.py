@@ -3,7 +3,7 @@
 import re
 from typing import NotRequired, TypedDict
 
-from aleph.repl.helpers._text import as_text
+from aleph.repl.helpers._text import as_text, takes_string
 
 __all__ = [
     "extract_numbers",
@@ -65,6 +65,7 @@ def extract_numbers(ctx: object, include_negative: bool = True, include_decimals
     return extract(ctx, ("-?" if include_negative else "") + r"\d+" + (r"(?:\.\d+)?" if include_decimals else ""))
 
 
+@takes_string
 def extract_money(ctx: object, currencies: str = "[$€£¥₹]") -> list[ExtractedMatch]:
     """Amounts with a currency, which is a regex, before or after them."""
     return extract(ctx, rf"(?:{currencies})\s*{_AMOUNT}", rf"{_AMOUNT}\s*(?:{currencies})")

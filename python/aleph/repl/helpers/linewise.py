@@ -3,7 +3,7 @@
 import re
 
 from aleph._core import Text
-from aleph.repl.helpers._text import Regex, as_pattern, as_text
+from aleph.repl.helpers._text import Regex, as_pattern, as_text, takes_string
 
 __all__ = [
     "grep",
@@ -19,16 +19,19 @@ __all__ = [
 ]
 
 
+@takes_string
 def grep(ctx: object, pattern: Regex, flags: int = 0) -> list[str]:
     """The lines that match."""
     return as_text(ctx).matching_lines(as_pattern(pattern, flags), False)
 
 
+@takes_string
 def grep_v(ctx: object, pattern: Regex, flags: int = 0) -> list[str]:
     """The lines that do not match."""
     return as_text(ctx).matching_lines(as_pattern(pattern, flags), True)
 
 
+@takes_string
 def grep_c(ctx: object, pattern: Regex, flags: int = 0) -> int:
     """The number of lines that match."""
     return as_text(ctx).page(as_pattern(pattern, flags), {})[0]

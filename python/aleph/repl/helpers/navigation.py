@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import NotRequired, Self, TypedDict, overload
 
 from aleph._core import Text
-from aleph.repl.helpers._text import Regex, as_pattern, as_text
+from aleph.repl.helpers._text import Regex, as_pattern, as_text, takes_string
 
 __all__ = ["peek", "lines", "show", "head", "tail", "search", "chunk", "chunk_lines", "files", "file_text"]
 __all__ += ["pages", "page_text"]
@@ -92,6 +92,7 @@ def tail(ctx: object, n: int = 10) -> str:
     return as_text(ctx).lines(-n, None) if n else ""
 
 
+@takes_string
 def search(
     ctx: object,
     pattern: Regex,
@@ -170,16 +171,19 @@ def files(ctx: object) -> list[str]:
     return as_text(ctx).paths()
 
 
+@takes_string
 def file_text(ctx: object, path: str) -> str:
     """The text of one of a folder's files."""
     return as_text(ctx).file(path).string()
 
 
+@takes_string
 def pages(ctx: object, path: str | None = None) -> list[int | str]:
     """The numbers of a document's pages or slides, or the names of its sheets."""
     return as_text(ctx).file(path).pages()
 
 
+@takes_string
 def page_text(ctx: object, page: int | str, path: str | None = None) -> str:
     """The text of one page, slide or sheet."""
     return as_text(ctx).file(path).page_text(str(page))

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from aleph._core import Text
-from aleph.repl.helpers._text import Regex, as_found, as_pattern, as_text, sparse_matches
+from aleph.repl.helpers._text import Regex, as_found, as_pattern, as_text, sparse_matches, takes_string
 
 __all__ = [
     "contains",
@@ -42,23 +42,27 @@ def _each(patterns: Iterable[Regex]) -> Iterable[Regex]:
     return [patterns] if isinstance(patterns, str) else patterns
 
 
+@takes_string
 def contains(ctx: object, pattern: Regex, flags: int = 0) -> bool:
     """Whether the pattern matches anywhere."""
     return bool(_first_span(as_text(ctx), pattern, flags))
 
 
+@takes_string
 def contains_any(ctx: object, patterns: Iterable[Regex], flags: int = 0) -> bool:
     """Whether one of the patterns matches."""
     text = as_text(ctx)
     return any(contains(text, pattern, flags) for pattern in _each(patterns))
 
 
+@takes_string
 def contains_all(ctx: object, patterns: Iterable[Regex], flags: int = 0) -> bool:
     """Whether each of the patterns matches."""
     text = as_text(ctx)
     return all(contains(text, pattern, flags) for pattern in _each(patterns))
 
 
+@takes_string
 def count_matches(ctx: object, pattern: Regex, flags: int = 0) -> int:
     """The number of matches. `grep_c` counts lines instead."""
     text, compiled = as_text(ctx), as_pattern(pattern, flags)
@@ -68,6 +72,7 @@ def count_matches(ctx: object, pattern: Regex, flags: int = 0) -> int:
     return sum(1 for _ in _sparse(text, compiled) or compiled.finditer(text.string(keep=True)))
 
 
+@takes_string
 def find_all(ctx: object, pattern: Regex, flags: int = 0) -> list[Any]:
     """What `re.findall(pattern, ctx, flags)` gives."""
     text, compiled = as_text(ctx), as_pattern(pattern, flags)
@@ -78,6 +83,7 @@ def find_all(ctx: object, pattern: Regex, flags: int = 0) -> list[Any]:
     return compiled.findall(text.string(keep=True)) if matches is None else as_found(matches, compiled.groups)
 
 
+@takes_string
 def first_match(ctx: object, pattern: Regex, flags: int = 0) -> str | None:
     """The text of the first match, or None."""
     text = as_text(ctx)
@@ -85,6 +91,7 @@ def first_match(ctx: object, pattern: Regex, flags: int = 0) -> str | None:
     return text.chars(span[0], span[1]) if span else None
 
 
+@takes_string
 def replace_all(ctx: object, pattern: Regex, replacement: str | Callable[[re.Match[str]], str], flags: int = 0) -> str:
     """What `re.sub` gives. The context stays as it is."""
     text, compiled = as_text(ctx), as_pattern(pattern, flags)
@@ -93,6 +100,7 @@ def replace_all(ctx: object, pattern: Regex, replacement: str | Callable[[re.Mat
     return compiled.sub(replacement, text.string(keep=True)) if replaced is None else replaced
 
 
+@takes_string
 def split_by(ctx: object, pattern: Regex, flags: int = 0) -> list[str]:
     """What `re.split` gives."""
     text, compiled = as_text(ctx), as_pattern(pattern, flags)
@@ -100,6 +108,7 @@ def split_by(ctx: object, pattern: Regex, flags: int = 0) -> list[str]:
     return compiled.split(text.string(keep=True)) if parts is None else parts
 
 
+@takes_string
 def between(ctx: object, start_pattern: str, end_pattern: str, include_markers: bool = False) -> list[str]:
     """The shortest stretches from one pattern to the other, across lines."""
     text = as_text(ctx)
@@ -115,6 +124,7 @@ def _enclosed(pattern: str) -> str:
     return f"(?{flags[1]}:{pattern[flags.end() :]})" if flags else f"(?:{pattern})"
 
 
+@takes_string
 def before(ctx: object, pattern: Regex) -> str:
     """The text before the first match; all of it if there is none."""
     text = as_text(ctx)
@@ -122,6 +132,7 @@ def before(ctx: object, pattern: Regex) -> str:
     return text.chars(0, span[0] if span else None)
 
 
+@takes_string
 def after(ctx: object, pattern: Regex) -> str:
     """The text after the first match; nothing if there is none."""
     text = as_text(ctx)

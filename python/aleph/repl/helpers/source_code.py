@@ -2,6 +2,7 @@
 
 import re
 
+from aleph.repl.helpers._text import takes_string
 from aleph.repl.helpers.extractors import ExtractedMatch, extract
 
 __all__ = [
@@ -69,26 +70,31 @@ def _extract(ctx: object, forms: dict[str, str], lang: str) -> list[ExtractedMat
     return extract(ctx, forms.get(_language(lang), forms["python"]))
 
 
+@takes_string
 def extract_functions(ctx: object, lang: str = "python") -> list[ExtractedMatch]:
     """Such as `def name(`. For python, javascript, go, rust or java."""
     return _extract(ctx, _FUNCTIONS, lang)
 
 
+@takes_string
 def extract_classes(ctx: object, lang: str = "python") -> list[ExtractedMatch]:
     """Such as `class Name`; in go and rust, structs."""
     return _extract(ctx, _CLASSES, lang)
 
 
+@takes_string
 def extract_imports(ctx: object, lang: str = "python") -> list[ExtractedMatch]:
     """Import statements, as far as their first line goes."""
     return _extract(ctx, _IMPORTS, lang)
 
 
+@takes_string
 def extract_comments(ctx: object, lang: str = "python") -> list[ExtractedMatch]:
     """Comments that lie within one line. Also for c, html and css."""
     return _extract(ctx, _COMMENTS, lang)
 
 
+@takes_string
 def extract_routes(ctx: object, lang: str = "auto") -> list[ExtractedMatch]:
     """Web routes, up to the end of their path. For python, django, javascript or ruby; else all four."""
     language = _language(lang)

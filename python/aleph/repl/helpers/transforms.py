@@ -1,6 +1,6 @@
 """Changed copies of the context, which itself stays as it is."""
 
-from aleph.repl.helpers._text import as_string, as_text
+from aleph.repl.helpers._text import as_string, as_text, takes_string
 
 __all__ = [
     "truncate",
@@ -37,6 +37,7 @@ def dedent_text(ctx: object) -> str:
     return textwrap.dedent(as_string(ctx))
 
 
+@takes_string
 def indent_text(ctx: object, prefix: str = "  ") -> str:
     """The lines with `prefix` before each, blank ones too."""
     return as_text(ctx).indented(prefix)
