@@ -235,3 +235,17 @@ def test_variables_keep_their_meaning_and_lose_their_passwords(working):
     ran = shell(working(**given), r'echo "${EMPTY-unset}|$PIP_INDEX_URL|${MIRRORS-unset}"; printf "caf\351"')
     assert ran["stdout"] == "|https://corp/simple|unset\ncaf\ufffd"
     assert "replaced in stdout, first on line 2" in ran["notices"][0]
+
+
+def test_colour_codes_are_dropped_from_output(working):
+    server = working()
+    line = r"printf '\033[31mdisk\033[0m is full\n\0\377'; printf '\033[1mbold\033[0m' >&2"
+    result = shell(server, line, load_context_id="out")
+    assert (result["stdout"], result["stderr"]) == ("disk is full\n\0\ufffd", "bold")
+    assert any("escape codes were dropped" in notice for notice in result["notices"])
+    assert "disk is full" in server.call("search_context", context_id="out", pattern="disk is")
+
+
+def test_coloured_output_that_is_cut_off_says_so(working):
+    result = shell(working("--max-file-size", "1000"), r"yes $'\033[31mred\033[0m'")
+    assert any("cut off" in notice for notice in result["notices"])

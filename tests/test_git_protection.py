@@ -174,3 +174,58 @@ def test_shared_memory_is_private(start):
     assert run(f"{locks} && touch /dev/shm/aleph-test && ls /dev/shm")["stdout"] == "aleph-test\n"
     assert run("ls /dev/shm")["stdout"] == ""
     assert not os.path.exists("/dev/shm/aleph-test")
+
+
+# What the user has set up, and a file that git would then obey.
+OBEYED = {
+    "hooksPath": ("mkdir h; git config core.hooksPath h", "h/pre-commit"),
+    "missing hooksPath": ("git config --global core.hooksPath tools/h", "tools/h/pre-commit"),
+    "through a link": ("mkdir h; ln -s h other; git config core.hooksPath h", "other/pre-commit"),
+    "include": ("touch local; git config include.path ../local", "local"),
+    "missing include": ("git config include.path ../local", "local"),
+    "include of a nested repository": ("git init in; git -C in config include.path ../../local", "local"),
+    "linked hook": ("touch check; ln -s ../../check .git/hooks/pre-commit", "check"),
+    "separate git folder": ("git init --separate-git-dir store tree", "store/config"),
+    "bare repository": ("git init --bare store", "store/hooks/update"),
+}
+
+
+@pytest.fixture
+def repository(workspace):
+    write(Path.home(), {".gitconfig": SETTINGS})
+    outside("git init")
+    return workspace
+
+
+@pytest.mark.parametrize("case", OBEYED)
+def test_the_file_tools_write_nothing_that_git_obeys(working, repository, case):
+    before, path = OBEYED[case]
+    outside(before)
+    file = repository / path
+    content = file.exists() and file.read_text()
+    server = working()
+    server.call("load_context", content="text")
+    for mode in ("overwrite", "append"):
+        assert "--allow-git-config" in server.fail("write_file", path=path, content="x", mode=mode)
+    assert "--allow-git-config" in server.fail("save_session", path=path)
+    assert (file.exists() and file.read_text()) == content
+    server.call("write_file", path="hooks/config", content="x")
+    working("--allow-git-config").call("write_file", path=path, content="x")
+    assert file.read_text() == "x"
+
+
+@pytest.mark.parametrize("mode", ["git", "any"])
+def test_hooks_are_not_written_in_the_wider_modes(working, repository, mode):
+    outside("git config core.hooksPath h; git init --bare store")
+    server = working("--workspace-mode", mode)
+    for path in ("h/pre-commit", "store/config"):
+        assert "--allow-git-config" in server.fail("write_file", path=path, content="x")
+
+
+@pytest.mark.parametrize("last", ["HEAD", "objects/a", "refs/a"])
+def test_a_git_folder_is_not_made_file_by_file(working, repository, last):
+    server = working()
+    for name in {"config", "HEAD", "objects/a", "refs/a"} - {last}:
+        server.call("write_file", path=f"store/{name}", content="x")
+    assert "would make a git folder" in server.fail("write_file", path=f"store/{last}", content="x")
+    assert not (repository / "store" / Path(last).parts[0]).exists()

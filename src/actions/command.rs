@@ -13,7 +13,7 @@ use tempfile::TempDir;
 
 use super::git::GitGuard;
 use super::{ActionError, grants};
-use crate::config::values::{Format, WorkspaceMode};
+use crate::config::values::WorkspaceMode;
 use crate::config::{HostPython, Settings};
 use crate::confine::CommandPolicy;
 use crate::ingest::{self, IngestError, Ingested};
@@ -43,6 +43,11 @@ pub struct Finished {
     pub stdout: Arc<Text>,
     pub stderr: Arc<Text>,
     pub notices: Vec<String>,
+}
+
+struct Captured {
+    output: Ingested,
+    was_cut_off: bool,
 }
 
 /// A command that is ready to start.
@@ -154,6 +159,9 @@ impl Runner<'_> {
         });
         let git_notices = git.as_deref().map(GitGuard::disable_new).unwrap_or_default();
         let (stdout, stderr) = (stdout?, stderr?);
+        let was_cut_off = stdout.was_cut_off || stderr.was_cut_off;
+        let (stdout, stderr) = (stdout.output, stderr.output);
+        let has_dropped_escapes = stdout.report.has_dropped_escapes || stderr.report.has_dropped_escapes;
         let replaced = [("stdout", &stdout), ("stderr", &stderr)].map(|(name, output)| {
             let notice =
                 |(line, _)| format!("Bytes that are not UTF-8 were replaced in {name}, first on line {}.", line + 1);
@@ -169,7 +177,10 @@ impl Runner<'_> {
             argv,
             timed_out,
         };
-        finished.notices.extend(self.notices(&finished, timeout));
+        if has_dropped_escapes {
+            finished.notices.push("Terminal colour and escape codes were dropped.".into());
+        }
+        finished.notices.extend(self.notices(&finished, timeout, was_cut_off));
         finished.notices.extend(git_notices);
         if leash.is_some_and(|leash| leash.left_processes()) {
             finished
@@ -224,14 +235,15 @@ impl Runner<'_> {
     }
 
     /// At the size limit the pipe closes, which ends most programs.
-    fn capture(&self, pipe: Option<impl Read + AsFd + Send>, has_exited: &AtomicBool) -> Result<Ingested, IngestError> {
+    fn capture(&self, pipe: Option<impl Read + AsFd + Send>, has_exited: &AtomicBool) -> Result<Captured, IngestError> {
         let max_bytes = self.settings.max_file_size;
-        let options = ingest::Options { encoding: None, format: Format::Text, max_bytes, expected_bytes: None };
         let pipe = pipe.ok_or(io::Error::from(io::ErrorKind::BrokenPipe))?;
-        ingest::read(Pipe { pipe, has_exited, room: 2 << 20 }.take(max_bytes), &options, self.spool, self.task)
+        let mut limited = Pipe { pipe, has_exited, room: 2 << 20 }.take(max_bytes);
+        let output = ingest::read_output(&mut limited, max_bytes, self.spool, self.task)?;
+        Ok(Captured { output, was_cut_off: limited.limit() == 0 })
     }
 
-    fn notices(&self, finished: &Finished, timeout: Duration) -> Vec<String> {
+    fn notices(&self, finished: &Finished, timeout: Duration, was_cut_off: bool) -> Vec<String> {
         let Finished { stdout, stderr, exit_code, .. } = finished;
         let complaints =
             [suffix(stderr.as_str(), 20_000), if *exit_code == 0 { "" } else { suffix(stdout.as_str(), 20_000) }];
@@ -247,10 +259,7 @@ impl Runner<'_> {
                 finished.timed_out,
                 format!("Stopped at the time-out of {}s; timeout_seconds raises it.", timeout.as_secs_f64()),
             ),
-            (
-                stdout.len().max(stderr.len()) as u64 >= limit,
-                format!("The output was cut off at {} (--max-file-size).", size(limit)),
-            ),
+            (was_cut_off, format!("The output was cut off at {} (--max-file-size).", size(limit))),
             (
                 (was_denied || met_read_only) && self.is_confined(),
                 "The sandbox keeps commands inside the workspace; $TMPDIR lasts for one command. The user can grant a \

@@ -43,6 +43,7 @@ pub fn write(settings: &Settings, path: &Path, content: &str, append: bool) -> R
         )));
     }
     let file = workspace::check(settings, path)?;
+    let _permit = super::permit_write(settings, &file)?;
     if append {
         file.append(content.as_bytes())?;
     } else {

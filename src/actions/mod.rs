@@ -8,6 +8,10 @@ mod git;
 mod grants;
 pub mod tests;
 
+use std::path::PathBuf;
+
+pub use git::permit_write;
+
 use crate::config::Settings;
 use crate::config::values::ActionPolicy;
 use crate::ingest::IngestError;
@@ -28,6 +32,13 @@ pub enum ActionError {
     ReadOnly(&'static str),
     #[error("Confirmation required. Ask the user, then repeat the call with confirm=true.")]
     Unconfirmed,
+    #[error(
+        "'{0}' is not written, since git would run it or take settings from it. \
+         The user can allow that with --allow-git-config."
+    )]
+    ObeyedByGit(PathBuf),
+    #[error("'{0}' is not written, since it would make a git folder. Use git itself, through run_command.")]
+    MakesGitFolder(PathBuf),
     /// The text says what to do instead.
     #[error("{0}")]
     Refused(String),

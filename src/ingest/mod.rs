@@ -125,6 +125,12 @@ pub fn read(source: impl Read, options: &Options<'_>, spool: &Spool, task: &Task
     read_large(source, options, options.escapes(), spool, task)
 }
 
+/// `read` for what a program printed: binary data is accepted, and escape sequences are dropped.
+pub fn read_output(source: impl Read, max_bytes: u64, spool: &Spool, task: &Task) -> Result<Ingested, IngestError> {
+    let options = Options { encoding: None, format: Format::Text, max_bytes, expected_bytes: None };
+    read_large(source, &options, Escapes::Drop, spool, task)
+}
+
 fn read_large(
     source: impl Read,
     options: &Options<'_>,

@@ -56,9 +56,13 @@ impl Checked {
         Ok(())
     }
 
-    fn open_parent(&self) -> Result<(OwnedFd, &Path), PathError> {
+    pub fn is_in_dot_git(&self) -> bool {
         let inside = self.path.strip_prefix(&self.scope).unwrap_or(&self.path);
-        if inside.iter().any(|part| part.eq_ignore_ascii_case(".git")) {
+        inside.iter().any(|part| part.eq_ignore_ascii_case(".git"))
+    }
+
+    fn open_parent(&self) -> Result<(OwnedFd, &Path), PathError> {
+        if self.is_in_dot_git() {
             return Err(PathError::InGit(self.named.clone()));
         }
         let names_a_folder = self.named.as_os_str().as_encoded_bytes().ends_with(b"/") || self.path.is_dir();

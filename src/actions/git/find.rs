@@ -15,6 +15,9 @@ use super::watch::Watch;
 /// A folder that changed more recently may change again within one tick of its file system's clock.
 const SETTLED_AFTER: Duration = Duration::from_secs(2);
 
+/// The entries by which git knows a git folder.
+pub const GIT_FOLDER_ENTRIES: [&str; 4] = ["HEAD", "commondir", "objects", "refs"];
+
 static TREES: Mutex<BTreeMap<PathBuf, Tree>> = Mutex::new(BTreeMap::new());
 
 pub struct GitFolder {
@@ -47,6 +50,18 @@ impl Repositories {
         }
         if let Some(link) = outer {
             found.add_link(link);
+        }
+        found
+    }
+
+    /// The repository of `work_tree`, and the git folders that `file` lies in. It walks no folder.
+    pub fn holding(work_tree: Option<&Path>, file: &Path) -> Self {
+        let mut found = Self::default();
+        if let Some(work_tree) = work_tree {
+            found.add_link(work_tree.join(".git"));
+        }
+        for folder in file.ancestors().filter(|folder| is_git_folder(folder)) {
+            found.add_folder(folder.to_owned(), None);
         }
         found
     }
@@ -158,12 +173,20 @@ impl Listing {
                 self.subfolders.insert(name, listing);
             }
         }
-        let has = |name: &str| path.join(name).symlink_metadata().is_ok();
-        self.is_git_folder = has_head && (has("commondir") || (has("objects") && has("refs")));
+        self.is_git_folder = has_head && is_git_folder(path);
         if self.is_git_folder && path.iter().any(|part| part == ".git") {
             self.subfolders.retain(|name, _| name == "modules" || name == "worktrees");
         }
     }
+}
+
+fn is_git_folder(folder: &Path) -> bool {
+    makes_git_folder(|name| folder.join(name).symlink_metadata().is_ok())
+}
+
+/// Whether git would take a folder that `has` these entries for a git folder.
+pub fn makes_git_folder(has: impl Fn(&str) -> bool) -> bool {
+    has("HEAD") && (has("commondir") || (has("objects") && has("refs")))
 }
 
 /// Git can pass through a folder that its owner may enter but not list, which would hide a repository.

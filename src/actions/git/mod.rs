@@ -7,6 +7,7 @@ pub mod config;
 mod disable;
 mod find;
 mod watch;
+mod writes;
 
 use std::collections::{BTreeSet, HashSet};
 use std::os::unix::fs::MetadataExt;
@@ -17,6 +18,7 @@ use parking_lot::Mutex;
 
 pub use find::main_git_folder;
 use find::{GitFolder, Repositories};
+pub use writes::permit_write;
 
 use crate::config::Folders;
 use crate::confine::{Grants, Route};
@@ -56,19 +58,15 @@ impl GitGuard {
             known_folders: repositories.folders.iter().filter_map(|folder| identity(&folder.path)).collect(),
             missing: Vec::new(),
         };
-        let users_settings = config::Sources::read(config::users_files(folders), folders);
-        let mut obeyed = BTreeSet::from_iter(users_settings.files.iter().cloned());
         for folder in &repositories.folders {
             guard.make_hooks_folder(folder);
-            obeyed.extend(obeyed_in(folder, &users_settings, folders));
         }
 
         let mut pinned = BTreeSet::new();
         for link in &repositories.links {
             pinned.extend(Route::of(link).steps);
         }
-        obeyed.extend(repositories.links.into_iter().filter(|link| link.is_file()));
-        for path in obeyed {
+        for path in obeyed_paths(&repositories, folders) {
             let Route { mut steps, end, .. } = Route::of(&path);
             steps.retain(|step| step.symlink_metadata().is_ok());
             pinned.extend(steps.iter().cloned());
@@ -162,6 +160,17 @@ impl Missing {
         let new_symlink = steps.into_iter().find(|step| step.is_symlink() && !self.existing_steps.contains(step));
         new_symlink.or(end.exists().then_some(end))
     }
+}
+
+/// Every path from which git takes settings or hooks, or would if it existed.
+fn obeyed_paths(repositories: &Repositories, folders: &Folders) -> BTreeSet<PathBuf> {
+    let users_settings = config::Sources::read(config::users_files(folders), folders);
+    let mut obeyed = BTreeSet::from_iter(users_settings.files.iter().cloned());
+    for folder in &repositories.folders {
+        obeyed.extend(obeyed_in(folder, &users_settings, folders));
+    }
+    obeyed.extend(repositories.links.iter().filter(|link| link.is_file()).cloned());
+    obeyed
 }
 
 /// Every path from which git takes settings or hooks for this git folder.

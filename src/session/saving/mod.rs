@@ -110,6 +110,7 @@ impl Packs {
             let record = Record::of(context, &snapshot, &self.resources.settings().root.path, &variables.left_out);
             sessions.push((record, snapshot.text, variables.values));
         }
+        let _permit = crate::actions::permit_write(&self.resources.settings(), &checked)?;
         let written = checked.write_with(Writing::Privately, |file| pack::write(file, &sessions, task));
         written.map_err(|error| Error::Refused(format!("Failed to save: {error}")))?;
         let ids = contexts.iter().map(|context| context.id.clone()).collect();
