@@ -1,4 +1,6 @@
 //! The link between a blocking call and whoever waits for it.
+//!
+//! The one who waits cancels the [`Task`] and reads its [`Progress`]; the call does the reverse.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 
@@ -30,10 +32,14 @@ impl Task {
     }
 
     pub fn is_cancelled(&self) -> bool {
-        if !self.cancelled.load(Ordering::Relaxed) && self.watch.as_ref().is_some_and(|watch| watch()) {
+        if self.cancelled.load(Ordering::Relaxed) {
+            return true;
+        }
+        let is_cancelled = self.watch.as_ref().is_some_and(|watch| watch());
+        if is_cancelled {
             self.cancel();
         }
-        self.cancelled.load(Ordering::Relaxed)
+        is_cancelled
     }
 
     pub fn report(&self, status: String) {

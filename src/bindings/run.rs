@@ -11,14 +11,14 @@ use super::data::{Data, PickledShape};
 use super::watch::{Watched, backend_function};
 use crate::config::{Env, ProviderOptions, RunConfig, Settings};
 use crate::llm::budget::Budget;
-use crate::llm::{Account, Message, Meter, Models, Prompt};
+use crate::llm::{Account, Client, Message, Meter, Prompt};
 use crate::rlm::{History, Response, Stop, StopKind};
 use crate::session::{DEFAULT_ID, Error, Session};
 
 /// It holds the cache, which lasts from one run to the next.
 #[pyclass(frozen, module = "aleph._core")]
 #[derive(Default)]
-pub struct Loop(Arc<Models>);
+pub struct Loop(Arc<Client>);
 
 #[pymethods]
 impl Loop {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::tell;
-use crate::llm::Models;
+use crate::llm::Client;
 use crate::mcp;
 use crate::session::{Error, Session};
 
@@ -44,7 +44,7 @@ fn finish(session: &Session, signal: Option<i32>) -> i32 {
 }
 
 /// Gives the signal that ended the wait, if one did.
-fn wait_for_answers(models: &Models) -> Option<i32> {
+fn wait_for_answers(models: &Client) -> Option<i32> {
     let waiting = async {
         tokio::select! {
             biased;

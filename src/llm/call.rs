@@ -10,7 +10,7 @@ use super::cache::Claim;
 use super::pace::{Pace, Slot};
 use super::request::{Charge, LONGEST_WAIT, Outcome, Request};
 use super::secrets::Secrets;
-use super::{Meter, Models, Refusal};
+use super::{Client, Meter, Refusal};
 use crate::config::{ModelSettings, Patience};
 use crate::net;
 use crate::wording::clipped;
@@ -32,7 +32,7 @@ pub struct Account<'a> {
 
 /// The calls of one batch or one turn.
 pub(super) struct Caller<'a> {
-    models: &'a Models,
+    models: &'a Client,
     account: Account<'a>,
     reservation: Reservation<'a>,
     pub pace: Arc<Pace>,
@@ -53,7 +53,7 @@ pub(super) struct Sending<'a> {
     pub claim: Option<&'a Arc<Claim>>,
 }
 
-impl Models {
+impl Client {
     /// The next message of a conversation, or `None` after a cancel. It is never cached.
     pub fn converse(&self, account: Account<'_>, prompt: &Prompt<'_>) -> Result<Option<String>, Fault> {
         let caller = Caller::new(self, account, prompt.model, account.budget.reserve(1, Purpose::Turn)?)?;
@@ -65,7 +65,7 @@ impl Models {
 
 impl<'a> Caller<'a> {
     pub fn new(
-        models: &'a Models,
+        models: &'a Client,
         account: Account<'a>,
         model: Option<&str>,
         reservation: Reservation<'a>,

@@ -13,7 +13,7 @@ use super::budget::Purpose;
 use super::cache::{Claim, Key};
 use super::call::{Account, Caller, Sending};
 use super::pace::Slot;
-use super::{Checks, Models, Refusal};
+use super::{Checks, Client, Refusal};
 use crate::net;
 use crate::task::Task;
 use crate::wording::{clipped, grouped, size};
@@ -52,7 +52,7 @@ impl From<Refusal> for Failed {
 
 pub type Answer = Result<Arc<str>, Failed>;
 
-impl Models {
+impl Client {
     /// Blocks until every question has its answer or its error. A batch that cannot fit the budget
     /// or the backend is refused whole. After a cancel, nothing more is sent, and what was sent
     /// goes into the cache.
@@ -115,7 +115,7 @@ impl Batch<'_> {
 }
 
 struct Run<'a> {
-    models: &'a Models,
+    models: &'a Client,
     batch: &'a Batch<'a>,
     caller: Caller<'a>,
     /// So that twins share a failure too.
@@ -292,7 +292,7 @@ mod tests {
             script in prop::collection::vec(0..8u8, 1..12),
             batches in prop::collection::vec((prop::collection::vec("[a-h]", 0..12), any::<bool>(), any::<bool>()), 1..5),
         ) {
-            let (models, budget) = (Models::default(), Arc::new(Budget::new(Limits { max_sub_queries: Some(cap), ..Limits::default() }, "")));
+            let (models, budget) = (Client::default(), Arc::new(Budget::new(Limits { max_sub_queries: Some(cap), ..Limits::default() }, "")));
             let backend = Arc::new(Scripted { script, turn: 0.into(), requests: 0.into() });
             let ask = |(slices, use_cache, is_cut_short): &(Vec<String>, bool, bool)| {
                 let batch = Batch {

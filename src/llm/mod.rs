@@ -1,7 +1,7 @@
 //! Asking other models: backends, retries, fan-out, the cache and the budget.
 //!
-//! `Models::ask` takes a `Batch` of prompts to one `Backend` and gives a result for each, in order.
-//! `Models::converse` gives the next message of a conversation.
+//! `Client::ask` takes a `Batch` of prompts to one `Backend` and gives a result for each, in order.
+//! `Client::converse` gives the next message of a conversation.
 //! Every request that is sent was first reserved from the `Budget`. An answer is whole and checked,
 //! or it is an error; and a good answer is never paid for twice.
 //! A cancel returns at once, and the sub-queries in flight go on into the cache.
@@ -51,7 +51,7 @@ impl From<std::io::Error> for Refusal {
 }
 
 #[derive(Default)]
-pub struct Models {
+pub struct Client {
     cache: Arc<Cache>,
     in_flight: request::InFlight,
     /// Kept, for its open connections and for what it has learnt about the endpoint.
@@ -61,7 +61,7 @@ pub struct Models {
     announced: Mutex<HashSet<String>>,
 }
 
-impl Models {
+impl Client {
     /// Also writes good answers to this file, and knows those in the files beside it that are young enough.
     pub fn keep_answers(&self, journal: Option<(std::path::PathBuf, std::time::Duration)>) {
         *self.cache.journal.lock() = journal.map(journal::Journal::new);

@@ -1,8 +1,11 @@
 //! A tool's result, sorted into its text, its files, and what is neither.
+//!
+//! [`Content`] is shown in a reply, or becomes the [`Data`] of a context. Its notices say what either leaves out.
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD_NO_PAD;
 use rmcp::model::{CallToolResult, ContentBlock, ResourceContents};
+use serde::Deserialize;
 use serde_json::Value;
 
 use crate::wording::{clipped, counted, listed};
@@ -13,6 +16,8 @@ const MAX_URI_CHARS: usize = 300;
 const MAX_SUMMARY_CHARS: usize = 300;
 /// So many values of the structured part are looked for in the text, to see if it repeats them.
 const SAMPLED_VALUES: usize = 20;
+/// What `{"result": ...}` may add to a text that it only wraps.
+const WRAPPER_BYTES: usize = 20;
 
 /// The media types of text that is read by its name, not by its first bytes.
 const SUFFIXES: [(&str, &str); 7] = [
@@ -64,10 +69,27 @@ pub enum ContentError {
     Empty,
     #[error("The result holds only images or audio, which have no text.")]
     OnlyMedia,
-    #[error("The result only links to its data: {}. Call a tool that reads it, or load_file if it is a file.", listed(.0))]
+    #[error(
+        "The result only links to its data: {}. Call a tool that reads it, or load_file if it is a file.",
+        listed(.0)
+    )]
     OnlyLinks(Vec<String>),
     #[error("The server sent '{0}' as a blob that is not valid base64.")]
     NotBase64(String),
+}
+
+#[derive(derive_more::Display)]
+enum ContentNotice<'a> {
+    #[display("Attached: {}. load_context_id loads such files.", listed(_0))]
+    Attached(&'a [&'a str]),
+    #[display("Left out: {} with no text. output=json shows them.", counted(*_0, "block"))]
+    MediaLeftOut(usize),
+    #[display("Linked, but not read: {}.", listed(_0))]
+    LinksNotRead(&'a [String]),
+    #[display("This is the structured part. The text was: {_0}")]
+    TextLeftOut(&'a str),
+    #[display("Left out: a structured part. output=json shows it.")]
+    StructuredLeftOut,
 }
 
 impl Content {
@@ -91,7 +113,9 @@ impl Content {
             }
         }
         content.text = texts.into_iter().reduce(|joined, next| joined + "\n" + &next).unwrap_or_default();
-        if let Some(structured) = result.structured_content.filter(|structured| !repeats_blocks(structured)) {
+        if let Some(structured) = result.structured_content
+            && !repeats_blocks(&structured)
+        {
             content.take_structured(&structured);
         }
         content
@@ -99,23 +123,26 @@ impl Content {
 
     /// The text may be no more than a summary of the structured part.
     fn take_structured(&mut self, structured: &Value) {
-        const WRAPPER_BYTES: usize = 20;
         let json = structured.to_string();
         if self.text.is_empty() {
             self.text = json;
             return;
         }
-        let is_repeated = scalars(structured).take(SAMPLED_VALUES).all(|value| match value {
+        let is_text_a_summary = json.len() > 2 * self.text.len() + WRAPPER_BYTES;
+        if is_text_a_summary {
+            let summary = std::mem::replace(&mut self.text, json);
+            self.unused = Some(Unused::Text(clipped(&summary, MAX_SUMMARY_CHARS)));
+        } else if !self.text_repeats(structured) {
+            self.unused = Some(Unused::Structured);
+        }
+    }
+
+    fn text_repeats(&self, structured: &Value) -> bool {
+        scalars(structured).take(SAMPLED_VALUES).all(|value| match value {
             Value::String(string) => self.text.contains(string) || self.text.contains(&value.to_string()),
             Value::Number(number) => self.text.contains(&number.to_string()),
             _ => true,
-        });
-        if json.len() > 2 * self.text.len() + WRAPPER_BYTES {
-            let summary = std::mem::replace(&mut self.text, json);
-            self.unused = Some(Unused::Text(clipped(&summary, MAX_SUMMARY_CHARS)));
-        } else if !is_repeated {
-            self.unused = Some(Unused::Structured);
-        }
+        })
     }
 
     /// What a reply with only the text leaves out.
@@ -123,7 +150,7 @@ impl Content {
         let mut notices = self.notices_when_loaded();
         if !self.blobs.is_empty() {
             let names: Vec<&str> = self.blobs.iter().map(|blob| blob.name.as_str()).collect();
-            notices.push(format!("Attached: {}. load_context_id loads such files.", listed(&names)));
+            notices.push(ContentNotice::Attached(&names).to_string());
         }
         notices
     }
@@ -132,17 +159,17 @@ impl Content {
     pub fn notices_when_loaded(&self) -> Vec<String> {
         let mut notices = Vec::new();
         if self.media > 0 {
-            notices.push(format!("Left out: {} with no text. output=json shows them.", counted(self.media, "block")));
+            notices.push(ContentNotice::MediaLeftOut(self.media));
         }
         if !self.links.is_empty() {
-            notices.push(format!("Linked, but not read: {}.", listed(&self.links)));
+            notices.push(ContentNotice::LinksNotRead(&self.links));
         }
         match &self.unused {
-            Some(Unused::Text(text)) => notices.push(format!("This is the structured part. The text was: {text}")),
-            Some(Unused::Structured) => notices.push("Left out: a structured part. output=json shows it.".into()),
+            Some(Unused::Text(text)) => notices.push(ContentNotice::TextLeftOut(text)),
+            Some(Unused::Structured) => notices.push(ContentNotice::StructuredLeftOut),
             None => {}
         }
-        notices
+        notices.iter().map(ToString::to_string).collect()
     }
 
     pub fn into_data(mut self) -> Result<Data, ContentError> {
@@ -195,8 +222,7 @@ fn file_name(uri: &str, media_type: Option<&str>) -> String {
 
 /// Some servers give their content blocks again as `{"result": block}` or `{"result": [blocks]}`.
 fn repeats_blocks(structured: &Value) -> bool {
-    let is_block =
-        |value: &Value| value.get("type").is_some() && <ContentBlock as serde::Deserialize>::deserialize(value).is_ok();
+    let is_block = |value: &Value| value.get("type").is_some() && ContentBlock::deserialize(value).is_ok();
     match structured.get("result").unwrap_or(structured) {
         Value::Array(items) => !items.is_empty() && items.iter().all(is_block),
         value => is_block(value),

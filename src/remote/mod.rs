@@ -1,17 +1,24 @@
 //! Other MCP servers: which there are, which of their tools may be called, and calling them.
+//!
+//! [`Remotes`] holds each registered [`Remote`]. A remote has a [`Location`], and opens a [`Connection`] to it when it
+//! is used. [`Content`] sorts the result of a call into text and files.
 
 mod connection;
 mod content;
+mod error;
+mod output;
 mod repair;
 
-use std::collections::HashMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-pub use connection::{Connection, Failure, Launch, Target};
+use connection::Headers;
+pub use connection::{Connection, Launch, Target};
 pub use content::{Blob, Content, Data};
+pub use error::{Failure, LaunchError, RemoteError};
 use indexmap::IndexMap;
+use jiff::Timestamp;
 use parking_lot::Mutex;
 use reqwest::Url;
 use reqwest::header::{HeaderName, HeaderValue};
@@ -21,11 +28,14 @@ use serde_json::{Map, Value};
 use crate::actions::command::Runner;
 use crate::config::Settings;
 use crate::net;
-use crate::wording::{clipped, listed};
+use crate::wording::clipped;
 
 const MAX_SERVERS: usize = 100;
-/// After a failed call, a server has this long to show that it lives.
-const SIGN_OF_LIFE: Duration = Duration::from_secs(1);
+const MAX_SHOWN_NAME_CHARS: usize = 60;
+/// Hiding a shorter value would garble ordinary words.
+const MIN_SECRET_BYTES: usize = 6;
+/// After a failed call, a server has this long to show that it is alive.
+const LIVENESS_TIMEOUT: Duration = Duration::from_secs(1);
 
 #[derive(Default)]
 pub struct Remotes(Mutex<IndexMap<String, Arc<Remote>>>);
@@ -36,30 +46,38 @@ pub struct Remote {
     /// If there is one, the deny list does not count.
     allowed: Option<Vec<String>>,
     denied: Vec<String>,
-    /// With when it was made.
-    connection: Mutex<Option<(Arc<Connection>, jiff::Timestamp)>>,
+    connected: Mutex<Option<Connected>>,
     connecting: tokio::sync::Mutex<()>,
+}
+
+#[derive(Clone)]
+struct Connected {
+    connection: Arc<Connection>,
+    since: Timestamp,
 }
 
 pub enum Location {
     Program { argv: Vec<String>, env: Vec<(String, String)>, cwd: Option<PathBuf> },
-    Http { url: Url, headers: HashMap<HeaderName, HeaderValue> },
+    Http { url: Url, headers: Headers },
 }
 
 impl Location {
-    pub fn http(url: &str, headers: Vec<(String, String)>, settings: &Settings) -> Result<Self, String> {
+    pub fn http(url: &str, given_headers: Vec<(String, String)>, settings: &Settings) -> Result<Self, RemoteError> {
         if settings.commands.deny_network {
-            return Err("The network is off (--deny-network), so no server can be reached by URL.".into());
+            return Err(RemoteError::NetworkOff);
         }
-        let url = Url::parse(url)
-            .ok()
-            .filter(|url| matches!(url.scheme(), "http" | "https"))
-            .ok_or("url must start with http:// or https://.")?;
-        let header = |(name, value): (String, String)| {
-            let header = HeaderName::try_from(&name).ok().zip(HeaderValue::try_from(value).ok());
-            header.ok_or(format!("The header '{}' has a character that HTTP does not allow.", clipped(&name, 60)))
-        };
-        Ok(Self::Http { url, headers: headers.into_iter().map(header).collect::<Result<_, _>>()? })
+        let url = Url::parse(url).map_err(|_| RemoteError::NotHttp)?;
+        if !matches!(url.scheme(), "http" | "https") {
+            return Err(RemoteError::NotHttp);
+        }
+        let mut headers = Headers::new();
+        for (name, value) in given_headers {
+            match (HeaderName::try_from(&name), HeaderValue::try_from(value)) {
+                (Ok(name), Ok(value)) => headers.insert(name, value),
+                _ => return Err(RemoteError::InvalidHeader(name)),
+            };
+        }
+        Ok(Self::Http { url, headers })
     }
 
     /// Without what may hold a key.
@@ -72,16 +90,19 @@ impl Location {
 }
 
 /// `text` with each `${NAME}` filled in, so that a token need not pass through the model.
-pub fn with_variables(text: &str, settings: &Settings) -> Result<String, String> {
-    let (mut filled, mut rest) = (String::new(), text);
+pub fn with_variables(text: &str, settings: &Settings) -> Result<String, RemoteError> {
+    let mut filled = String::new();
+    let mut rest = text;
     while let Some((before, later)) = rest.split_once("${")
         && let Some((name, after)) = later.split_once('}')
     {
-        let value = settings.env.text(name).filter(|_| settings.commands.pass_env.iter().any(|passed| passed == name));
-        let name = clipped(name, 60);
-        let advice =
-            || format!("${{{name}}} is not available. The user can set it and start Aleph with --pass-env {name}.");
-        filled.extend([before, value.ok_or_else(advice)?]);
+        let is_granted = settings.commands.pass_env.iter().any(|granted| granted == name);
+        let value = match settings.env.text(name) {
+            Some(value) if is_granted => value,
+            _ => return Err(RemoteError::VariableNotGranted(clipped(name, MAX_SHOWN_NAME_CHARS))),
+        };
+        filled.push_str(before);
+        filled.push_str(value);
         rest = after;
     }
     Ok(filled + rest)
@@ -89,10 +110,10 @@ pub fn with_variables(text: &str, settings: &Settings) -> Result<String, String>
 
 impl Remotes {
     /// In place of any server with its id.
-    pub fn add(&self, remote: Remote) -> Result<(), String> {
+    pub fn add(&self, remote: Remote) -> Result<(), RemoteError> {
         let mut remotes = self.0.lock();
         if remotes.len() >= MAX_SERVERS && !remotes.contains_key(&remote.id) {
-            return Err(format!("There are already {MAX_SERVERS} remote servers. Use an id again."));
+            return Err(RemoteError::TooManyServers);
         }
         remotes.insert(remote.id.clone(), Arc::new(remote));
         Ok(())
@@ -102,13 +123,12 @@ impl Remotes {
         self.0.lock().values().cloned().collect()
     }
 
-    pub fn get(&self, id: &str) -> Result<Arc<Remote>, String> {
+    pub fn get(&self, id: &str) -> Result<Arc<Remote>, RemoteError> {
         let remotes = self.0.lock();
-        let hint = match remotes.keys().collect::<Vec<_>>() {
-            ids if ids.is_empty() => "Add it with add_remote_server.".into(),
-            ids => format!("There are: {}.", listed(&ids)),
-        };
-        remotes.get(id).cloned().ok_or(format!("Remote server '{}' not registered. {hint}", clipped(id, 60)))
+        match remotes.get(id) {
+            Some(remote) => Ok(remote.clone()),
+            None => Err(RemoteError::Unknown { id: id.to_owned(), known: remotes.keys().cloned().collect() }),
+        }
     }
 }
 
@@ -119,33 +139,43 @@ impl Remote {
             location,
             allowed,
             denied,
-            connection: Mutex::default(),
-            connecting: Default::default(),
+            connected: Mutex::default(),
+            connecting: tokio::sync::Mutex::default(),
         }
     }
 
-    pub fn connected_at(&self) -> Option<jiff::Timestamp> {
-        self.connection.lock().as_ref().filter(|(connection, _)| !connection.is_closed()).map(|(_, since)| *since)
+    pub fn connected_at(&self) -> Option<Timestamp> {
+        Some(self.still_connected()?.since)
+    }
+
+    fn still_connected(&self) -> Option<Connected> {
+        self.connected.lock().clone().filter(|connected| !connected.connection.is_closed())
     }
 
     /// The next use connects again.
     pub fn close(&self) {
-        self.connection.lock().take().into_iter().for_each(|(connection, _)| connection.close());
+        if let Some(connected) = self.connected.lock().take() {
+            connected.connection.close();
+        }
     }
 
     fn allows(&self, tool: &str) -> bool {
-        let is_in = |names: &Vec<String>| names.iter().any(|name| name == tool);
-        self.allowed.as_ref().map_or(!is_in(&self.denied), is_in)
+        match &self.allowed {
+            Some(allowed) => allowed.iter().any(|name| name == tool),
+            None => self.denied.iter().all(|name| name != tool),
+        }
     }
 
-    pub fn connect(&self, runner: &Runner<'_>) -> Result<(), String> {
+    pub fn connect(&self, runner: &Runner<'_>) -> Result<(), RemoteError> {
         self.with_connection(runner, async |_| Ok(()))
     }
 
     /// Those that may be called.
-    pub fn tools(&self, runner: &Runner<'_>) -> Result<Vec<Tool>, String> {
-        let tools = self.with_connection(runner, async |server| server.tools(runner.settings.remote_timeout).await)?;
-        Ok(tools.into_iter().filter(|tool| self.allows(&tool.name)).collect())
+    pub fn tools(&self, runner: &Runner<'_>) -> Result<Vec<Tool>, RemoteError> {
+        let timeout = runner.settings.remote_timeout;
+        let mut tools = self.with_connection(runner, async |server| server.tools(timeout).await)?;
+        tools.retain(|tool| self.allows(&tool.name));
+        Ok(tools)
     }
 
     pub fn call(
@@ -154,62 +184,72 @@ impl Remote {
         tool: &str,
         arguments: Map<String, Value>,
         timeout: Duration,
-    ) -> Result<CallToolResult, String> {
+    ) -> Result<CallToolResult, RemoteError> {
         if !self.allows(tool) {
-            return Err(format!("Tool '{}' is denied on server '{}'.", clipped(tool, 100), self.id));
+            return Err(RemoteError::ToolDenied { tool: tool.to_owned(), server: self.id.clone() });
         }
         self.with_connection(runner, async |server| server.call(tool, arguments, timeout).await)
     }
 
+    /// Blocks until `work` is done. A server that fails and no longer answers is closed.
     fn with_connection<T>(
         &self,
         runner: &Runner<'_>,
         work: impl AsyncFnOnce(&Connection) -> Result<T, Failure>,
-    ) -> Result<T, String> {
+    ) -> Result<T, RemoteError> {
         let working = async {
-            let connection = self.connection(runner).await;
-            let connection =
-                connection.map_err(|why| format!("Failed to connect to remote server '{}'. {why}", self.id))?;
-            let Failure { why, is_answer } = match work(&connection).await {
+            let connection = self.connection(runner).await.map_err(|failure| RemoteError::CannotConnect {
+                server: self.id.clone(),
+                failure: without_secrets(failure, runner.settings),
+            })?;
+            let failure = match work(&connection).await {
                 Ok(result) => return Ok(result),
-                Err(failure) => failure,
+                Err(failure) => without_secrets(failure, runner.settings),
             };
-            if is_answer || connection.tools(SIGN_OF_LIFE).await.is_ok() {
-                return Err(format!("Remote call failed. {why}"));
+            if failure.is_a_reply() || connection.tools(LIVENESS_TIMEOUT).await.is_ok() {
+                return Err(RemoteError::CallFailed(failure));
             }
+            tracing::warn!("closed a remote server that no longer answers");
             connection.close();
-            Err(format!("Remote call failed. {why} The server was closed; the next call starts it again."))
+            Err(RemoteError::ServerClosed(failure))
         };
-        let finished = net::block_on(working, &|| runner.task.is_cancelled()).map_err(|error| error.to_string())?;
-        // An error may repeat a header.
-        let granted = runner.settings.commands.pass_env.iter().filter_map(|name| runner.settings.env.text(name));
-        let hide = |why: String| {
-            granted.filter(|value| value.len() > 5).fold(why, |why, value| why.replace(value, "[hidden]"))
-        };
-        finished.unwrap_or_else(|| Err("The call was cancelled.".into())).map_err(hide)
+        net::block_on(working, &|| runner.task.is_cancelled())?.unwrap_or(Err(RemoteError::Cancelled))
     }
 
-    async fn connection(&self, runner: &Runner<'_>) -> Result<Arc<Connection>, String> {
-        let _turn = self.connecting.lock().await;
-        if let Some((connection, _)) = self.connection.lock().as_ref().filter(|(connection, _)| !connection.is_closed())
-        {
-            return Ok(connection.clone());
+    /// The open connection, or else a new one.
+    async fn connection(&self, runner: &Runner<'_>) -> Result<Arc<Connection>, Failure> {
+        let _connecting = self.connecting.lock().await;
+        if let Some(connected) = self.still_connected() {
+            return Ok(connected.connection);
         }
-        let timeout = runner.settings.remote_timeout;
-        let connection = Arc::new(match &self.location {
-            Location::Http { url, headers } => Connection::open(&Target::Http { url, headers }, timeout).await?,
+        let target = match &self.location {
+            Location::Http { url, headers } => Target::Http { url, headers },
             Location::Program { argv, env, cwd } => {
-                let launch = || {
-                    let cwd = runner.folder(cwd.as_deref()).map_err(|error| error.to_string())?;
-                    let (mut command, leash, folder) =
-                        runner.confined(argv, &cwd).map_err(|error| error.to_string())?;
-                    command.envs(env.iter().cloned());
-                    Ok(Launch { command, leash, folder: Some(folder) })
-                };
-                Connection::open(&Target::Program(&launch), timeout).await?
+                Target::Program(&move || confined_launch(runner, argv, env, cwd.as_deref()))
             }
-        });
-        *self.connection.lock() = Some((connection.clone(), jiff::Timestamp::now()));
+        };
+        let connection = Arc::new(Connection::open(&target, runner.settings.remote_timeout).await?);
+        *self.connected.lock() = Some(Connected { connection: connection.clone(), since: Timestamp::now() });
         Ok(connection)
     }
+}
+
+fn confined_launch(
+    runner: &Runner<'_>,
+    argv: &[String],
+    env: &[(String, String)],
+    cwd: Option<&Path>,
+) -> Result<Launch, LaunchError> {
+    let cwd = runner.folder(cwd)?;
+    let (mut command, kill_guard, folder) = runner.confined(argv, &cwd)?;
+    command.envs(env.iter().cloned());
+    Ok(Launch { command, kill_guard, folder: Some(folder) })
+}
+
+fn without_secrets(mut failure: Failure, settings: &Settings) -> Failure {
+    let granted = settings.commands.pass_env.iter().filter_map(|name| settings.env.text(name));
+    for secret in granted.filter(|value| value.len() >= MIN_SECRET_BYTES) {
+        failure.hide(secret);
+    }
+    failure
 }

@@ -62,6 +62,8 @@ pub enum Error {
     Action(#[from] crate::actions::ActionError),
     #[error(transparent)]
     Path(#[from] PathError),
+    #[error(transparent)]
+    Remote(#[from] crate::remote::RemoteError),
     #[error("Remote servers are off. The user can start Aleph with --enable-actions --tools remote.")]
     RemoteServersOff,
 

@@ -17,7 +17,7 @@ use super::Refusal;
 use super::backend::{Backend, Completion, Fault, FaultKind, Prompt};
 use crate::config::values::Backend as Choice;
 use crate::config::{Dialect, Endpoint, Patience};
-use crate::net::{self, causes, client_for};
+use crate::net::{self, client_for, root_cause};
 
 pub const NO_KEY: &str = "No API key found for sub-queries (API key not found). Set ALEPH_SUB_QUERY_API_KEY and \
     ALEPH_SUB_QUERY_MODEL in the server's environment or its --env-file, with ALEPH_SUB_QUERY_URL if it is not \
@@ -66,7 +66,8 @@ impl Api {
         }
         let mut url = endpoint.url.clone();
         url.set_path(&[endpoint.url.path().trim_end_matches('/').trim_end_matches(route), route].concat());
-        let client = client_for(&url).map_err(|error| Refusal(format!("HTTP cannot start: {}.", causes(&error))))?;
+        let client =
+            client_for(&url).map_err(|error| Refusal(format!("HTTP cannot start: {}.", root_cause(&error))))?;
         Ok(Self { client, url, headers, endpoint: endpoint.clone(), learnt_fields: Mutex::default() })
     }
 
@@ -139,7 +140,7 @@ impl Api {
         let failed = |error: reqwest::Error| {
             let address = self.address();
             let is_unsent = error.is_connect();
-            let why = causes(&error.without_url());
+            let why = root_cause(&error.without_url());
             if is_unsent {
                 let advice = "Check the URL, and that the server is running";
                 Fault::new(FaultKind::Unsent, format!("Cannot connect to {address}: {why}. {advice}."))

@@ -108,7 +108,7 @@ fn add(call: &Call<'_>) -> Result<Reply, Error> {
         let pair = |(name, value): (String, Value)| {
             Ok((name, with_variables(&value.as_str().map_or_else(|| value.to_string(), str::to_owned), &settings)?))
         };
-        args.object(name).into_iter().map(pair).collect::<Result<Vec<_>, String>>()
+        args.object(name).into_iter().map(pair).collect::<Result<Vec<_>, crate::remote::RemoteError>>()
     };
     let location = match (args.maybe_text("command"), args.maybe_text("url")) {
         (Some(command), None) => pairs("env").map(|env| Location::Program {
@@ -117,7 +117,7 @@ fn add(call: &Call<'_>) -> Result<Reply, Error> {
             cwd: args.maybe_text("cwd").map(Into::into),
         }),
         (None, Some(url)) => pairs("headers").and_then(|headers| Location::http(url, headers, &settings)),
-        _ => Err("Give either command or url.".into()),
+        _ => return Err(Error::refused("Give either command or url.")),
     };
     let (id, allowed) = (args.text("server_id"), args.has("allow_tools").then(|| args.strings("allow_tools")));
     let remote = Remote::new(id, location.map_err(Error::refused)?, allowed, args.strings("deny_tools"));

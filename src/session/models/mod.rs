@@ -32,7 +32,7 @@ const SCHEMA_RETRIES: usize = 2;
 
 /// Who answers, and on whose budget.
 pub struct ModelScope {
-    pub models: Arc<llm::Models>,
+    pub models: Arc<llm::Client>,
     pub budget: Arc<Budget>,
     /// A run's provider or a function of the embedding program, instead of the configured backend.
     pub(super) backend: Option<Arc<dyn Backend>>,
@@ -67,7 +67,7 @@ impl Models {
     }
 
     /// From now on, it has the cache and the connections of other sessions, and no limit on calls.
-    pub fn share(&self, models: Arc<llm::Models>) {
+    pub fn share(&self, models: Arc<llm::Client>) {
         *self.scope.lock() = Arc::new(ModelScope { models, ..ModelScope::configured(None) });
     }
 
@@ -229,7 +229,7 @@ impl Models {
 }
 
 /// A batch of a run is one level deeper than its cell, and goes into the trace.
-fn ask_within(running: &Running, models: &llm::Models, batch: &Batch<'_>) -> Result<Vec<Answer>, Refusal> {
+fn ask_within(running: &Running, models: &llm::Client, batch: &Batch<'_>) -> Result<Vec<Answer>, Refusal> {
     const TRACED_ANSWERS: usize = 100;
     let (trace, depth) = (&running.solver.trace, running.depth + 1);
     batch.account.budget.descend(depth).map_err(Refusal)?;

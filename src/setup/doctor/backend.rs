@@ -3,7 +3,7 @@
 use super::{Finding, broken, doubtful, good};
 use crate::config::Settings;
 use crate::config::values::Backend as Choice;
-use crate::llm::{self, Meter, Models, Question};
+use crate::llm::{self, Client, Meter, Question};
 use crate::sandbox::protocol::SubQueryOptions;
 use crate::session::Session;
 use crate::task::Task;
@@ -12,7 +12,7 @@ use crate::task::Task;
 pub fn check(settings: &Settings, how_to_set: &str) -> Finding {
     let models = &settings.models;
     let choice = llm::resolve(models.backend, models);
-    let destination = Models::default().backend(choice, models).and_then(|backend| backend.destination(None));
+    let destination = Client::default().backend(choice, models).and_then(|backend| backend.destination(None));
     let fix = format!("{how_to_set}, or choose a backend with --sub-query-backend.");
     let is_wanted = choice != Choice::Auto || settings.env.text("ALEPH_SUB_QUERY_MODEL").is_some();
     let destination = match destination {

@@ -37,15 +37,18 @@ fn with_server<T>(
     let launch = || {
         let mut command = command();
         command_reaper::mind(&mut command)
-            .map(|leash| Launch { command, leash, folder: None })
-            .map_err(|error| error.to_string())
+            .map(|kill_guard| Launch { command, kill_guard, folder: None })
+            .map_err(Into::into)
     };
-    let working = async { work(Connection::open(&Target::Program(&launch), PATIENCE).await?).await };
+    let working = async {
+        work(Connection::open(&Target::Program(&launch), PATIENCE).await.map_err(|failure| failure.to_string())?).await
+    };
     crate::net::runtime().map_err(|error| error.to_string())?.block_on(working)
 }
 
 pub fn handshake(command: impl Fn() -> Command) -> Result<Finding, String> {
-    let tools = with_server(command, async |server| server.tools(PATIENCE).await.map_err(|failure| failure.why))?;
+    let tools =
+        with_server(command, async |server| server.tools(PATIENCE).await.map_err(|failure| failure.to_string()))?;
     Ok(good(format!("It starts, and lists {}", counted(tools.len(), "tool"))))
 }
 
@@ -62,7 +65,7 @@ pub fn sandbox(launcher: &Launcher) -> Vec<Finding> {
             let result = server
                 .call(tool, arguments.as_object().cloned().unwrap_or_default(), PATIENCE)
                 .await
-                .map_err(|failure| failure.why)?;
+                .map_err(|failure| failure.to_string())?;
             let text: String = result.content.iter().filter_map(|block| Some(block.as_text()?.text.as_str())).collect();
             if result.is_error == Some(true) { Err(text) } else { Ok(text) }
         };
