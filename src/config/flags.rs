@@ -3,14 +3,16 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use super::Address;
+use clap::{ArgMatches, Args, Command, FromArgMatches};
+
 use super::values::{self, ActionPolicy, Backend, ContextPolicy, ToolDocs, ToolGroup, WorkspaceMode};
+use super::{Address, ConfigError};
 
 const SERVER: &str = "Server";
 const FILES: &str = "Files and commands";
 const MODELS: &str = "Sub-queries";
 
-#[derive(clap::Args, Debug, Default)]
+#[derive(Args, Debug, Default)]
 pub struct Flags {
     /// Time limit of one cell, search or command [default: 30]
     #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
@@ -135,17 +137,17 @@ pub struct Flags {
 }
 
 impl Flags {
-    pub fn command() -> clap::Command {
-        <Self as clap::Args>::augment_args(clap::Command::new("aleph").no_binary_name(true).args_override_self(true))
+    pub fn command() -> Command {
+        Self::augment_args(Command::new("aleph").no_binary_name(true).args_override_self(true))
     }
 
     /// From the arguments in a client's entry.
-    pub fn of_server(arguments: &[String]) -> Result<(Self, clap::ArgMatches), super::ConfigError> {
-        let skipped = usize::from(arguments.first().is_some_and(|first| first == "serve"));
-        let matches = Self::command().try_get_matches_from(&arguments[skipped..]);
-        let parsed = matches.and_then(|matches| Ok((clap::FromArgMatches::from_arg_matches(&matches)?, matches)));
-        parsed.map_err(|error| {
-            super::ConfigError(error.to_string().lines().next().unwrap_or_default().replace("error: ", ""))
-        })
+    pub fn of_server(arguments: &[String]) -> Result<(Self, ArgMatches), ConfigError> {
+        let arguments = match arguments {
+            [command, rest @ ..] if command == "serve" => rest,
+            all => all,
+        };
+        let matches = Self::command().try_get_matches_from(arguments)?;
+        Ok((Self::from_arg_matches(&matches)?, matches))
     }
 }

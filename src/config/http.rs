@@ -1,8 +1,14 @@
-//! Where MCP is served over HTTP: for clients, and for sub-agents.
+//! Where MCP is served over HTTP: for clients ([`HttpSettings`]), and for sub-agents ([`ShareSettings`]).
 
+use std::net::Ipv6Addr;
+
+use reqwest::Url;
+
+use super::values::ValueError;
 use super::{ConfigError, Env, Flags, Secret};
 
 const LOOPBACK: &str = "127.0.0.1";
+const ANY_FREE_PORT: u16 = 0;
 
 #[derive(Clone, Debug)]
 pub struct Address {
@@ -27,24 +33,41 @@ pub struct ShareSettings {
 }
 
 impl Address {
-    pub fn parse(text: &str) -> Result<Self, String> {
-        let (host, number) = text.trim().rsplit_once(':').unwrap_or(("", text));
-        let address = Self::on(if host.is_empty() { LOOPBACK } else { host })
-            .and_then(|on| Ok(Self { port: port(number)?, ..on }));
-        address.map_err(|_| "expected PORT or HOST:PORT, such as 127.0.0.1:8765".into())
-    }
-
-    fn on(host: &str) -> Result<Self, String> {
-        let host =
-            host.trim().parse::<std::net::Ipv6Addr>().map_or(host.trim().to_owned(), |number| format!("[{number}]"));
-        let is_host = reqwest::Url::parse(&format!("http://{host}"))
-            .is_ok_and(|url| url.host_str() == Some(&host.to_lowercase()));
-        is_host.then_some(Self { host, port: 0 }).ok_or("expected a host's name or address".into())
+    pub fn parse(text: &str) -> Result<Self, ValueError> {
+        let (host, port) = match text.trim().rsplit_once(':') {
+            None => (LOOPBACK, text),
+            Some(("", port)) => (LOOPBACK, port),
+            Some(both) => both,
+        };
+        match (parse_host(host), parse_port(port)) {
+            (Ok(host), Ok(port)) => Ok(Self { host, port }),
+            _ => Err(ValueError::Address),
+        }
     }
 }
 
-fn port(text: &str) -> Result<u16, String> {
-    text.trim().parse().map_err(|_| "expected a port from 0 to 65535".into())
+fn parse_host(text: &str) -> Result<String, ValueError> {
+    let text = text.trim();
+    let host = match text.parse::<Ipv6Addr>() {
+        Ok(number) => format!("[{number}]"),
+        Err(_) => text.to_owned(),
+    };
+    match Url::parse(&format!("http://{host}")) {
+        Ok(url) if url.host_str() == Some(&host.to_lowercase()) => Ok(host),
+        _ => Err(ValueError::Host),
+    }
+}
+
+fn parse_port(text: &str) -> Result<u16, ValueError> {
+    text.trim().parse().map_err(|_| ValueError::Port)
+}
+
+fn parse_server_name(text: &str) -> Result<String, ValueError> {
+    let name = text.trim();
+    if !name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) {
+        return Err(ValueError::ServerName);
+    }
+    Ok(name.to_owned())
 }
 
 impl HttpSettings {
@@ -52,7 +75,7 @@ impl HttpSettings {
         let Some(address) = flags.http.clone() else { return Ok(None) };
         let token = env.text("ALEPH_HTTP_TOKEN").map(str::trim);
         if token.is_some_and(|token| !token.bytes().all(|byte| byte.is_ascii_graphic())) {
-            return Err(ConfigError("invalid value for ALEPH_HTTP_TOKEN: expected ASCII without spaces".into()));
+            return Err(ConfigError::HttpToken);
         }
         Ok(Some(Self {
             address,
@@ -64,23 +87,18 @@ impl HttpSettings {
 
 impl Default for ShareSettings {
     fn default() -> Self {
-        let address = Address { host: LOOPBACK.into(), port: 0 };
+        let address = Address { host: LOOPBACK.into(), port: ANY_FREE_PORT };
         Self { address, path: "/mcp".into(), server_name: "aleph_shared".into() }
     }
 }
 
 impl ShareSettings {
     pub(super) fn resolve(env: &Env) -> Result<Self, ConfigError> {
-        let usual = Self::default();
-        let address = env.or(None, "ALEPH_SUB_QUERY_HTTP_HOST", Address::on)?.unwrap_or(usual.address);
-        let name = |text: &str| match text.trim() {
-            name if name.chars().all(|c| c.is_ascii_alphanumeric() || "-_".contains(c)) => Ok(name.to_owned()),
-            _ => Err("expected letters, digits, - and _".into()),
-        };
-        Ok(Self {
-            address: Address { port: env.or(None, "ALEPH_SUB_QUERY_HTTP_PORT", port)?.unwrap_or(0), ..address },
-            path: env.text("ALEPH_SUB_QUERY_HTTP_PATH").map_or(usual.path, |path| path.trim().to_owned()),
-            server_name: env.or(None, "ALEPH_SUB_QUERY_MCP_SERVER_NAME", name)?.unwrap_or(usual.server_name),
-        })
+        let default = Self::default();
+        let host = env.parsed("ALEPH_SUB_QUERY_HTTP_HOST", parse_host)?.unwrap_or(default.address.host);
+        let port = env.parsed("ALEPH_SUB_QUERY_HTTP_PORT", parse_port)?.unwrap_or(default.address.port);
+        let path = env.text("ALEPH_SUB_QUERY_HTTP_PATH").map_or(default.path, |path| path.trim().to_owned());
+        let server_name = env.parsed("ALEPH_SUB_QUERY_MCP_SERVER_NAME", parse_server_name)?;
+        Ok(Self { address: Address { host, port }, path, server_name: server_name.unwrap_or(default.server_name) })
     }
 }

@@ -1,8 +1,12 @@
-//! Facts about the machine that settings default to.
+//! Facts about the machine that settings default to: the [`HostPython`], the user's [`Folders`] and the memory.
 
 use std::path::{Path, PathBuf};
 
 use super::env::Env;
+
+pub const IS_MACOS: bool = cfg!(target_os = "macos");
+const CACHE_IN_HOME: &str = if IS_MACOS { "Library/Caches" } else { ".cache" };
+const STATE_IN_HOME: &str = if IS_MACOS { "Library/Application Support" } else { ".local/state" };
 
 /// The CPython that Aleph is installed in, which also runs the workers.
 #[derive(Clone, Debug)]
@@ -28,21 +32,13 @@ pub struct Folders {
 
 impl Folders {
     pub fn find(env: &Env) -> Self {
-        let home = env.path("HOME");
-        let usual = if cfg!(target_os = "macos") { "Library/Caches" } else { ".cache" };
-        let cache = env.path("XDG_CACHE_HOME").filter(|path| path.is_absolute());
-        let cache = cache.or_else(|| Some(home.as_ref()?.join(usual)));
-        let cache = cache.map(|cache| cache.join("aleph"));
-        let usual = if cfg!(target_os = "macos") { "Library/Application Support" } else { ".local/state" };
-        let state = env.path("XDG_STATE_HOME").filter(|path| path.is_absolute());
-        let state = state.or_else(|| Some(home.as_ref()?.join(usual))).map(|state| state.join("aleph"));
-        let temporary = std::env::temp_dir().join(format!("aleph-{}", rustix::process::geteuid().as_raw()));
-        Self {
-            snapshots: cache.iter().map(|cache| cache.join("texts")).chain([temporary]).collect(),
-            cache,
-            state,
-            home,
+        let cache = own_folder(env, "XDG_CACHE_HOME", CACHE_IN_HOME);
+        let mut snapshots = Vec::new();
+        if let Some(cache) = &cache {
+            snapshots.push(cache.join("texts"));
         }
+        snapshots.push(std::env::temp_dir().join(format!("aleph-{}", rustix::process::geteuid().as_raw())));
+        Self { home: env.path("HOME"), cache, state: own_folder(env, "XDG_STATE_HOME", STATE_IN_HOME), snapshots }
     }
 
     /// Where the store keeps what is derived from files.
@@ -64,6 +60,15 @@ impl Folders {
     }
 }
 
+/// Aleph's folder in the one that `variable` names, or else in the usual place in the home folder.
+fn own_folder(env: &Env, variable: &str, in_home: &str) -> Option<PathBuf> {
+    let parent = match env.path(variable) {
+        Some(path) if path.is_absolute() => path,
+        _ => env.path("HOME")?.join(in_home),
+    };
+    Some(parent.join("aleph"))
+}
+
 /// For when `HOME` is not set.
 pub fn home_of_account() -> Option<PathBuf> {
     std::env::home_dir()
@@ -74,6 +79,9 @@ pub fn memory() -> u64 {
     // SAFETY: sysconf only reads a system value.
     let pages = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES) };
     let installed = u64::try_from(pages).map_or(u64::MAX, |pages| pages * rustix::param::page_size() as u64);
-    let share = std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok();
-    share.and_then(|text| text.trim().parse().ok()).map_or(installed, |share: u64| share.min(installed))
+    container_memory().map_or(installed, |share| share.min(installed))
+}
+
+fn container_memory() -> Option<u64> {
+    std::fs::read_to_string("/sys/fs/cgroup/memory.max").ok()?.trim().parse().ok()
 }

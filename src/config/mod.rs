@@ -1,9 +1,15 @@
-//! Flags, environment and defaults, resolved once into `Settings`.
+//! Flags, environment and defaults, resolved once into [`Settings`].
 //!
 //! A flag wins over a variable, and a variable over the default. A value that cannot be parsed is
-//! an error that names its source.
+//! an error that names its source ([`ConfigError`]).
+//!
+//! [`Flags`] and [`Env`] hold what was given, and [`values`] parses it. The larger parts of the settings have types of
+//! their own: [`ModelSettings`] for sub-queries, [`RunConfig`] for the loop, [`CommandSettings`] and [`HttpSettings`].
 
+mod commands;
 mod env;
+mod env_file;
+mod error;
 mod flags;
 mod http;
 mod machine;
@@ -14,25 +20,32 @@ mod run;
 pub mod values;
 pub mod variables;
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
+use tracing::level_filters::LevelFilter;
+
+pub use commands::CommandSettings;
 pub use env::{Env, is_secret_name};
+pub use error::ConfigError;
 pub use flags::Flags;
 pub use http::{Address, HttpSettings, ShareSettings};
-pub use machine::{Folders, HostPython, home_of_account};
+pub use machine::{Folders, HostPython, IS_MACOS, home_of_account};
 pub use models::{Dialect, Endpoint, ModelSettings, Patience, Secret};
 pub use provider::{Provider, ProviderOptions, Route};
 pub use root::{Root, RootSource, repository_of};
 pub use run::{Limits, RunConfig};
 use values::{ActionPolicy, CheckpointMode, ContextPolicy, ToolDocs, ToolGroup, WorkspaceMode};
 
+pub const DEFAULT_MAX_OUTPUT: usize = 10_000;
+const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
+const DEFAULT_EXTRACT_TIMEOUT: Duration = Duration::from_secs(120);
+const DEFAULT_REMOTE_TIMEOUT: Duration = Duration::from_secs(120);
+const DEFAULT_MAX_FILE_BYTES: u64 = 16_000_000_000;
+const DEFAULT_MAX_READ_BYTES: u64 = 1_000_000;
+const DEFAULT_MAX_WRITE_BYTES: u64 = 1_000_000;
 const DEFAULT_CACHE_BYTES: u64 = 10_000_000_000;
-
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct ConfigError(pub String);
+const DEFAULT_RECIPE_CONCURRENCY: usize = 10;
 
 #[derive(Clone)]
 pub struct Settings {
@@ -64,40 +77,9 @@ pub struct Settings {
     pub autosave: bool,
     /// The most that the store keeps on disk.
     pub cache_size: u64,
-    pub log_level: tracing::level_filters::LevelFilter,
+    pub log_level: LevelFilter,
     pub remote_timeout: Duration,
     pub recipe_concurrency: usize,
-}
-
-#[derive(Clone, Debug, Default)]
-pub struct CommandSettings {
-    /// Instead of the general time-out.
-    pub timeout: Option<Duration>,
-    /// With symlinks resolved.
-    pub allow_read: Vec<PathBuf>,
-    pub allow_write: Vec<PathBuf>,
-    pub allow_git_config: bool,
-    pub pass_env: Vec<String>,
-    pub deny_network: bool,
-}
-
-impl CommandSettings {
-    fn resolve(flags: &Flags, folders: &Folders) -> Self {
-        // A path that does not exist yet is granted from the command after it appears.
-        let resolve = |path: &PathBuf| {
-            folders.expand(path).canonicalize().or_else(|_| std::path::absolute(folders.expand(path))).ok()
-        };
-        let [allow_read, allow_write] =
-            [&flags.allow_read, &flags.allow_write].map(|paths| paths.iter().filter_map(resolve).collect());
-        Self {
-            timeout: None,
-            allow_read,
-            allow_write,
-            allow_git_config: flags.allow_git_config,
-            pass_env: flags.pass_env.clone(),
-            deny_network: flags.deny_network,
-        }
-    }
 }
 
 impl Settings {
@@ -111,25 +93,24 @@ impl Settings {
             env.add_file(&Folders::find(&env).expand(path))?;
         }
         let env = Arc::new(env);
-        let max_output = env.or(flags.max_output, "ALEPH_MAX_TOOL_RESPONSE_CHARS", values::reply_chars)?;
-        let context_policy = env.or(flags.context_policy, "ALEPH_CONTEXT_POLICY", values::choice)?;
-        let action_policy = env.or(flags.action_policy, "ALEPH_ACTION_POLICY", values::choice)?;
+        let max_output = env.flag_or(flags.max_output, "ALEPH_MAX_TOOL_RESPONSE_CHARS", values::reply_chars)?;
+        let context_policy = env.flag_or(flags.context_policy, "ALEPH_CONTEXT_POLICY", values::choice)?;
+        let action_policy = env.flag_or(flags.action_policy, "ALEPH_ACTION_POLICY", values::choice)?;
+        let tool_docs = env.flag_or(flags.tool_docs, "ALEPH_TOOL_DOCS", values::choice)?;
+        let remote_timeout = env.parsed("ALEPH_REMOTE_TOOL_TIMEOUT", values::seconds)?;
+        let recipe_concurrency = env.parsed("ALEPH_MAX_RECIPE_CONCURRENCY", values::concurrency)?;
         let defaults = Self::defaults(flags, &env)?;
         Ok(Self {
             timeout: flags.timeout.unwrap_or(defaults.timeout),
             max_output: max_output.unwrap_or(defaults.max_output),
             max_file_size: flags.max_file_size.unwrap_or(defaults.max_file_size),
             max_memory: flags.max_memory.unwrap_or(defaults.max_memory),
-            tool_docs: env.or(flags.tool_docs, "ALEPH_TOOL_DOCS", values::choice)?.unwrap_or_default(),
+            tool_docs: tool_docs.unwrap_or_default(),
             context_policy: context_policy.unwrap_or_default(),
             action_policy: action_policy.unwrap_or_default(),
             http: HttpSettings::resolve(flags, &env)?,
-            remote_timeout: env
-                .or(None, "ALEPH_REMOTE_TOOL_TIMEOUT", values::seconds)?
-                .unwrap_or(defaults.remote_timeout),
-            recipe_concurrency: env
-                .or(None, "ALEPH_MAX_RECIPE_CONCURRENCY", values::concurrency)?
-                .unwrap_or(defaults.recipe_concurrency),
+            remote_timeout: remote_timeout.unwrap_or(defaults.remote_timeout),
+            recipe_concurrency: recipe_concurrency.unwrap_or(defaults.recipe_concurrency),
             models: ModelSettings::resolve(flags, env.clone())?,
             run: RunConfig::from_env(&env)?,
             env,
@@ -145,7 +126,8 @@ impl Settings {
     /// The same, with the models that the environment sets up.
     pub fn for_library_loop() -> Result<Self, ConfigError> {
         let env = Arc::new(Env::of_process());
-        let (run, models) = (RunConfig::from_env(&env)?, ModelSettings::resolve(&Flags::default(), env)?);
+        let run = RunConfig::from_env(&env)?;
+        let models = ModelSettings::resolve(&Flags::default(), env)?;
         Ok(Self { run, models, ..Self::for_library()? })
     }
 
@@ -169,18 +151,19 @@ impl Settings {
         }
     }
 
+    /// What the server and the library resolve alike, with the defaults of the rest.
     fn defaults(flags: &Flags, env: &Env) -> Result<Self, ConfigError> {
         let folders = Folders::find(env);
         Ok(Self {
-            timeout: Duration::from_secs(30),
-            extract_timeout: flags.extract_timeout.unwrap_or(Duration::from_secs(120)),
-            max_output: 10_000,
-            max_file_size: 16_000_000_000,
+            timeout: DEFAULT_TIMEOUT,
+            extract_timeout: flags.extract_timeout.unwrap_or(DEFAULT_EXTRACT_TIMEOUT),
+            max_output: DEFAULT_MAX_OUTPUT,
+            max_file_size: DEFAULT_MAX_FILE_BYTES,
             max_memory: machine::memory() / 2,
             unrestricted: flags.unrestricted,
             allow_unconfined_cells: flags.allow_unconfined_cells
-                || env.or(None, "ALEPH_ALLOW_UNCONFINED_CELLS", values::boolean)?.unwrap_or_default(),
-            checkpoints: env.or(None, "ALEPH_CHECKPOINT", values::choice)?.unwrap_or_default(),
+                || env.parsed("ALEPH_ALLOW_UNCONFINED_CELLS", values::boolean)?.unwrap_or_default(),
+            checkpoints: env.parsed("ALEPH_CHECKPOINT", values::choice)?.unwrap_or_default(),
             tool_docs: ToolDocs::default(),
             context_policy: ContextPolicy::default(),
             actions_enabled: flags.enable_actions,
@@ -189,8 +172,8 @@ impl Settings {
             root: Root::find(flags.workspace_root.as_deref(), env, &folders),
             workspace_mode: flags.workspace_mode.unwrap_or_default(),
             tool_groups: flags.tools.clone(),
-            max_read_bytes: flags.max_read_bytes.or(flags.max_file_size).unwrap_or(1_000_000),
-            max_write_bytes: flags.max_write_bytes.unwrap_or(1_000_000),
+            max_read_bytes: flags.max_read_bytes.or(flags.max_file_size).unwrap_or(DEFAULT_MAX_READ_BYTES),
+            max_write_bytes: flags.max_write_bytes.unwrap_or(DEFAULT_MAX_WRITE_BYTES),
             commands: CommandSettings::resolve(flags, &folders),
             env: Arc::default(),
             folders,
@@ -198,12 +181,12 @@ impl Settings {
             run: RunConfig::default(),
             http: None,
             autosave: !flags.no_autosave,
-            cache_size: env.or(flags.cache_size, "ALEPH_CACHE_SIZE", values::bytes)?.unwrap_or(DEFAULT_CACHE_BYTES),
-            log_level: env
-                .or(None, "ALEPH_LOG", values::log_level)?
-                .unwrap_or(tracing::level_filters::LevelFilter::OFF),
-            remote_timeout: Duration::from_secs(120),
-            recipe_concurrency: 10,
+            cache_size: env
+                .flag_or(flags.cache_size, "ALEPH_CACHE_SIZE", values::bytes)?
+                .unwrap_or(DEFAULT_CACHE_BYTES),
+            log_level: env.parsed("ALEPH_LOG", values::log_level)?.unwrap_or(LevelFilter::OFF),
+            remote_timeout: DEFAULT_REMOTE_TIMEOUT,
+            recipe_concurrency: DEFAULT_RECIPE_CONCURRENCY,
         })
     }
 }

@@ -1,4 +1,6 @@
 //! Who answers sub-queries, and with which key.
+//!
+//! [`ModelSettings`] has an [`Endpoint`] for the `api` backend, and [`CliChoices`] for each CLI that takes any.
 
 use std::fmt;
 use std::sync::Arc;
@@ -13,6 +15,13 @@ pub(super) const OPENAI_URL: &str = "https://api.openai.com/v1";
 const MIMO_URL: &str = "https://api.xiaomimimo.com/v1";
 const MIMO_DOMAIN: &str = ".xiaomimimo.com";
 const MIMO_MODEL: &str = "mimo-v2-flash";
+
+const DEFAULT_MAX_CALLS: usize = 1000;
+const DEFAULT_MAX_REPLY_TOKENS: usize = 8192;
+const API_TIMEOUT: Duration = Duration::from_secs(120);
+const CLI_TIMEOUT: Duration = Duration::from_secs(180);
+const API_CONCURRENCY: usize = 16;
+const CLI_CONCURRENCY: usize = 4;
 
 #[derive(Clone, Debug, Default)]
 pub struct ModelSettings {
@@ -84,18 +93,20 @@ impl fmt::Debug for Secret {
 impl ModelSettings {
     pub(super) fn resolve(flags: &Flags, env: Arc<Env>) -> Result<Self, ConfigError> {
         let text = |flag: &Option<String>, name: &str| flag.clone().or_else(|| env.text(name).map(str::to_owned));
-        let share = env.or(flags.sub_query_share_session, "ALEPH_SUB_QUERY_SHARE_SESSION", values::boolean)?;
-        let max_calls = env.or(flags.max_sub_queries, "ALEPH_MAX_SUB_QUERIES", values::count)?;
+        let share = env.flag_or(flags.sub_query_share_session, "ALEPH_SUB_QUERY_SHARE_SESSION", values::boolean)?;
+        let max_calls = env.flag_or(flags.max_sub_queries, "ALEPH_MAX_SUB_QUERIES", values::count)?;
         Ok(Self {
-            backend: env.or(flags.sub_query_backend, "ALEPH_SUB_QUERY_BACKEND", values::choice)?.unwrap_or_default(),
-            timeout: env.or(flags.sub_query_timeout, "ALEPH_SUB_QUERY_TIMEOUT", values::seconds)?,
-            concurrency: env.or(None, "ALEPH_SUB_QUERY_CONCURRENCY", values::concurrency)?,
+            backend: env
+                .flag_or(flags.sub_query_backend, "ALEPH_SUB_QUERY_BACKEND", values::choice)?
+                .unwrap_or_default(),
+            timeout: env.flag_or(flags.sub_query_timeout, "ALEPH_SUB_QUERY_TIMEOUT", values::seconds)?,
+            concurrency: env.parsed("ALEPH_SUB_QUERY_CONCURRENCY", values::concurrency)?,
             share_session: share.unwrap_or_default(),
             sharing: ShareSettings::resolve(&env)?,
-            max_calls: Some(max_calls.unwrap_or(1000)),
-            validation_regex: text(&None, "ALEPH_SUB_QUERY_VALIDATION_REGEX"),
-            max_retries: env.or(None, "ALEPH_SUB_QUERY_MAX_RETRIES", values::count)?,
-            retry_prompt: text(&None, "ALEPH_SUB_QUERY_RETRY_PROMPT"),
+            max_calls: Some(max_calls.unwrap_or(DEFAULT_MAX_CALLS)),
+            validation_regex: env.text("ALEPH_SUB_QUERY_VALIDATION_REGEX").map(str::to_owned),
+            max_retries: env.parsed("ALEPH_SUB_QUERY_MAX_RETRIES", values::count)?,
+            retry_prompt: env.text("ALEPH_SUB_QUERY_RETRY_PROMPT").map(str::to_owned),
             api: Some(Endpoint::resolve(text(&flags.sub_query_api_model, "ALEPH_SUB_QUERY_MODEL"), &env)?),
             claude: CliChoices {
                 model: text(&flags.sub_query_claude_model, "ALEPH_SUB_QUERY_CLAUDE_MODEL"),
@@ -113,7 +124,7 @@ impl ModelSettings {
 
     /// The time limit of one call.
     pub fn timeout(&self, backend: Backend) -> Duration {
-        self.timeout.unwrap_or(Duration::from_secs(if backend == Backend::Api { 120 } else { 180 }))
+        self.timeout.unwrap_or(if backend == Backend::Api { API_TIMEOUT } else { CLI_TIMEOUT })
     }
 
     pub fn set_timeout(&mut self, timeout: Option<Duration>) {
@@ -122,56 +133,114 @@ impl ModelSettings {
 
     /// How many calls may be under way at once.
     pub fn concurrency(&self, backend: Backend) -> usize {
-        self.concurrency.unwrap_or(if backend == Backend::Api { 16 } else { 4 })
+        self.concurrency.unwrap_or(if backend == Backend::Api { API_CONCURRENCY } else { CLI_CONCURRENCY })
     }
 }
 
 impl Endpoint {
-    /// A vendor's key goes only to that vendor, or to `OPENAI_BASE_URL` if the user set that for it.
     fn resolve(model: Option<String>, env: &Env) -> Result<Self, ConfigError> {
-        let url_in = |name: &str| env.text(name).map(|text| web_url(text, name)).transpose();
-        let [openai, mimo] = [OPENAI_URL, MIMO_URL].map(|url| Url::parse(url).expect("a constant URL"));
-        let [own_key, openai_key, mimo_key] =
-            ["ALEPH_SUB_QUERY_API_KEY", "OPENAI_API_KEY", "MIMO_API_KEY"].map(|name| env.text(name));
-        let own_url = url_in("ALEPH_SUB_QUERY_URL")?;
-        // Other programs read this variable too, so it is an error only when Aleph would use it.
-        let base_url =
-            url_in("OPENAI_BASE_URL").or_else(|error| if model.is_some() { Err(error) } else { Ok(None) })?;
-        let is_named = own_url.is_some() || mimo_key.is_some() || (base_url.is_some() && model.is_some());
-
-        let base_is_for_openai_key =
-            openai_key.is_some() && base_url.as_ref().is_some_and(|url| url.origin() != mimo.origin());
-        let url = match (own_url, base_url.clone(), own_key.is_none() && mimo_key.is_some()) {
-            (Some(url), _, _) => url,
-            (None, Some(url), uses_mimo) if !(uses_mimo && base_is_for_openai_key && model.is_none()) => url,
-            (None, _, true) => mimo.clone(),
-            (None, _, false) => openai.clone(),
-        };
-        let is_base = base_url.is_some_and(|base| base.origin() == url.origin());
-        let openai_key = openai_key.filter(|_| is_base || url.origin() == openai.origin());
-        let is_mimo = url.scheme() == "https" && url.domain().is_some_and(|host| host.ends_with(MIMO_DOMAIN));
-        let base_is_for_mimo_key = !base_is_for_openai_key && url.origin() != openai.origin();
-        let mimo_key = mimo_key.filter(|_| is_mimo || (is_base && base_is_for_mimo_key));
+        let given = ApiVariables::read(env, model.is_some())?;
+        let url = given.url();
+        let mimo_key = given.mimo_key_for(&url);
+        let key = given.own_key.or(mimo_key).or(given.openai_key_for(&url));
+        let uses_mimo_key = given.own_key.is_none() && mimo_key.is_some();
         Ok(Self {
-            key: own_key.or(mimo_key).or(openai_key).map(|key| Secret(key.trim().to_owned())),
-            model: model.or_else(|| (own_key.is_none() && mimo_key.is_some()).then(|| MIMO_MODEL.to_owned())),
-            max_tokens: max_reply_tokens(env)?,
             url,
-            is_named,
+            key: key.map(|key| Secret(key.trim().to_owned())),
+            model: model.or_else(|| uses_mimo_key.then(|| MIMO_MODEL.to_owned())),
+            max_tokens: max_reply_tokens(env)?,
+            is_named: given.name_an_endpoint(),
             dialect: Dialect::OpenAi { organization: None },
             patience: Patience::default(),
         })
     }
 }
 
-pub(super) fn max_reply_tokens(env: &Env) -> Result<usize, ConfigError> {
-    Ok(env.or(None, "ALEPH_SUB_QUERY_MAX_TOKENS", values::count)?.unwrap_or(8192))
+/// The variables that choose the `api` backend's URL and key.
+///
+/// A vendor's key goes only to that vendor, or to `OPENAI_BASE_URL` if the user set that for it.
+struct ApiVariables<'a> {
+    own_url: Option<Url>,
+    /// `OPENAI_BASE_URL`.
+    base_url: Option<Url>,
+    own_key: Option<&'a str>,
+    openai_key: Option<&'a str>,
+    mimo_key: Option<&'a str>,
+    has_model: bool,
 }
 
-/// The value stays out of the message: it may hold a key.
-pub(super) fn web_url(text: &str, source: &str) -> Result<Url, ConfigError> {
-    let url = Url::parse(text.trim()).ok().filter(|url| matches!(url.scheme(), "http" | "https"));
-    url.ok_or_else(|| ConfigError(format!("invalid value for {source}: expected a URL such as {OPENAI_URL}")))
+impl<'a> ApiVariables<'a> {
+    fn read(env: &'a Env, has_model: bool) -> Result<Self, ConfigError> {
+        let url_in = |name: &'static str| env.text(name).map(|text| web_url(text, name)).transpose();
+        let own_url = url_in("ALEPH_SUB_QUERY_URL")?;
+        let base_url = match url_in("OPENAI_BASE_URL") {
+            // Other programs read this variable too, so it is an error only when Aleph would use it.
+            Err(_) if !has_model => None,
+            parsed => parsed?,
+        };
+        Ok(Self {
+            own_url,
+            base_url,
+            own_key: env.text("ALEPH_SUB_QUERY_API_KEY"),
+            openai_key: env.text("OPENAI_API_KEY"),
+            mimo_key: env.text("MIMO_API_KEY"),
+            has_model,
+        })
+    }
+
+    fn name_an_endpoint(&self) -> bool {
+        self.own_url.is_some() || self.mimo_key.is_some() || (self.base_url.is_some() && self.has_model)
+    }
+
+    fn url(&self) -> Url {
+        if let Some(url) = &self.own_url {
+            return url.clone();
+        }
+        let wants_mimo = self.own_key.is_none() && self.mimo_key.is_some();
+        // Without a model of its own, a base URL that goes with OpenAI's key was set for another program.
+        let skips_base_url = wants_mimo && self.base_url_is_for_openai_key() && !self.has_model;
+        match &self.base_url {
+            Some(url) if !skips_base_url => url.clone(),
+            _ => constant_url(if wants_mimo { MIMO_URL } else { OPENAI_URL }),
+        }
+    }
+
+    fn openai_key_for(&self, url: &Url) -> Option<&'a str> {
+        if self.is_base_url(url) || has_origin(url, OPENAI_URL) { self.openai_key } else { None }
+    }
+
+    fn mimo_key_for(&self, url: &Url) -> Option<&'a str> {
+        let is_mimo = url.scheme() == "https" && url.domain().is_some_and(|host| host.ends_with(MIMO_DOMAIN));
+        let is_for_openai_key = self.base_url_is_for_openai_key() || has_origin(url, OPENAI_URL);
+        if is_mimo || (self.is_base_url(url) && !is_for_openai_key) { self.mimo_key } else { None }
+    }
+
+    fn is_base_url(&self, url: &Url) -> bool {
+        self.base_url.as_ref().is_some_and(|base| base.origin() == url.origin())
+    }
+
+    fn base_url_is_for_openai_key(&self) -> bool {
+        self.openai_key.is_some() && self.base_url.as_ref().is_some_and(|url| !has_origin(url, MIMO_URL))
+    }
+}
+
+fn constant_url(url: &'static str) -> Url {
+    Url::parse(url).expect("a constant URL")
+}
+
+pub(super) fn has_origin(url: &Url, vendors_url: &'static str) -> bool {
+    url.origin() == constant_url(vendors_url).origin()
+}
+
+pub(super) fn max_reply_tokens(env: &Env) -> Result<usize, ConfigError> {
+    Ok(env.parsed("ALEPH_SUB_QUERY_MAX_TOKENS", values::count)?.unwrap_or(DEFAULT_MAX_REPLY_TOKENS))
+}
+
+pub(super) fn web_url(text: &str, setting: &'static str) -> Result<Url, ConfigError> {
+    match Url::parse(text.trim()) {
+        Ok(url) if matches!(url.scheme(), "http" | "https") => Ok(url),
+        _ => Err(ConfigError::Url { setting }),
+    }
 }
 
 #[cfg(test)]
@@ -182,15 +251,18 @@ mod tests {
     fn route(variables: &[(&str, &str)]) -> String {
         let env = Env::of(variables.iter().copied());
         let api = ModelSettings::resolve(&Flags::default(), env.into()).unwrap().api.unwrap();
-        let [key, model] = [api.key.map(|key| key.0), api.model].map(|part| part.unwrap_or("-".into()));
+        let key = api.key.map_or("-".into(), |key| key.0);
+        let model = api.model.unwrap_or("-".into());
         format!("{} {key} {model} {}", api.url.host_str().unwrap(), api.is_named)
     }
 
     #[test]
     fn each_key_goes_only_where_it_belongs() {
-        let (own, openai, mimo) =
-            (("ALEPH_SUB_QUERY_API_KEY", "own"), ("OPENAI_API_KEY", "oa"), ("MIMO_API_KEY", "mi"));
-        let (url, base) = (("ALEPH_SUB_QUERY_URL", "http://url.test/v1"), ("OPENAI_BASE_URL", "http://base.test/v1"));
+        let own = ("ALEPH_SUB_QUERY_API_KEY", "own");
+        let openai = ("OPENAI_API_KEY", "oa");
+        let mimo = ("MIMO_API_KEY", "mi");
+        let url = ("ALEPH_SUB_QUERY_URL", "http://url.test/v1");
+        let base = ("OPENAI_BASE_URL", "http://base.test/v1");
         let model = ("ALEPH_SUB_QUERY_MODEL", "m");
         assert_eq!(route(&[openai, model]), "api.openai.com oa m false");
         assert_eq!(route(&[openai, base, model]), "base.test oa m true");

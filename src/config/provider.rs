@@ -1,4 +1,6 @@
 //! Who writes the turns of the loop, and with which key.
+//!
+//! A [`Route`] is a [`Provider`] with its models, resolved from a [`RunConfig`] and the [`ProviderOptions`].
 
 use std::time::Duration;
 
@@ -11,7 +13,9 @@ use super::{ConfigError, Env, ModelSettings, RunConfig};
 
 const ANTHROPIC_URL: &str = "https://api.anthropic.com";
 const ANTHROPIC_MODEL: &str = "claude-sonnet-5-6";
+const ANTHROPIC_VERSION: &str = "2023-06-01";
 const LLAMACPP_URL: &str = "http://127.0.0.1:8080";
+const LLAMACPP_WINDOW_TOKENS: usize = 8192;
 
 pub enum Provider {
     Http(Box<Endpoint>),
@@ -61,23 +65,23 @@ impl Route {
         fallback: Option<Backend>,
     ) -> Result<Self, ConfigError> {
         let env = &*settings.env;
-        let mut route =
-            Self { provider: Provider::Backend(fallback.unwrap_or_default()), ..Self::direct(config, options) };
-        match name_of(config, env, fallback.is_some())? {
-            None => {}
+        let mut route = Self::direct(config, options);
+        match provider_name(config, env, fallback.is_some())? {
+            None => route.provider = Provider::Backend(fallback.unwrap_or_default()),
             Some(ProviderName::Cli) => {
                 let named = config.root_model.as_deref().and_then(|model| values::choice(model).ok());
-                route.provider = Provider::Backend(cli(named, options, env)?);
+                route.provider = Provider::Backend(choose_cli(named, options, env)?);
+                // The name of a CLI is not the name of a model.
                 for model in [&mut route.root_model, &mut route.sub_model] {
                     model.take_if(|model| values::choice::<Backend>(model).is_ok());
                 }
-                route.timeout = env.or(route.timeout, "ALEPH_CLI_TIMEOUT", values::seconds)?;
+                route.timeout = env.flag_or(route.timeout, "ALEPH_CLI_TIMEOUT", values::seconds)?;
             }
             Some(name) => {
                 route.provider = Provider::Http(Box::new(endpoint(name, config, options, env)?));
                 if name == ProviderName::Llamacpp {
-                    route.context_limit =
-                        env.or(route.context_limit, "ALEPH_LLAMACPP_CTX", values::count)?.or(Some(8192));
+                    let window = env.flag_or(route.context_limit, "ALEPH_LLAMACPP_CTX", values::count)?;
+                    route.context_limit = Some(window.unwrap_or(LLAMACPP_WINDOW_TOKENS));
                 }
             }
         }
@@ -86,45 +90,38 @@ impl Route {
 }
 
 /// `None` is the sub-query backend. Anthropic is the default only where nothing points elsewhere.
-fn name_of(config: &RunConfig, env: &Env, has_fallback: bool) -> Result<Option<ProviderName>, ConfigError> {
+fn provider_name(config: &RunConfig, env: &Env, has_fallback: bool) -> Result<Option<ProviderName>, ConfigError> {
     if let Some(name) = &config.provider {
-        return values::choice(name).map(Some).map_err(|why| ConfigError(format!("Unknown provider '{name}': {why}.")));
+        let provider =
+            values::choice(name).map_err(|cause| ConfigError::UnknownProvider { name: name.clone(), cause })?;
+        return Ok(Some(provider));
     }
-    let has_url = config.base_url.is_some();
     let has_key = config.api_key.is_some();
-    match config.root_model.as_deref() {
-        _ if has_url => Ok(Some(ProviderName::Anthropic)),
-        None if !has_key && has_fallback => Ok(None),
-        None if has_key || env.text("ANTHROPIC_API_KEY").is_some() => Ok(Some(ProviderName::Anthropic)),
-        None => Err(ConfigError(
-            "No API key found (API key not found), so there is no model to ask. Set ANTHROPIC_API_KEY; or \
-             ALEPH_PROVIDER=openai with ALEPH_MODEL and ALEPH_API_KEY (and ALEPH_BASE_URL for another server); \
-             or install one of the CLIs codex, gemini or claude."
-                .into(),
-        )),
-        Some(model) if model.starts_with("claude-") || env.text("ANTHROPIC_BASE_URL").is_some() => {
-            Ok(Some(ProviderName::Anthropic))
-        }
-        Some(_) if !has_key && has_fallback => Ok(None),
-        Some(model) => Err(ConfigError(format!(
-            "There is no telling who serves the model '{model}'. Give --provider or ALEPH_PROVIDER too: anthropic, \
-             openai, cli or llamacpp."
-        ))),
+    let may_fall_back = has_fallback && !has_key;
+    let is_for_anthropic = match &config.root_model {
+        Some(model) => model.starts_with("claude-") || env.text("ANTHROPIC_BASE_URL").is_some(),
+        None => !may_fall_back && (has_key || env.text("ANTHROPIC_API_KEY").is_some()),
+    };
+    if is_for_anthropic || config.base_url.is_some() {
+        return Ok(Some(ProviderName::Anthropic));
     }
+    if may_fall_back {
+        return Ok(None);
+    }
+    Err(config.root_model.clone().map_or(ConfigError::NoProvider, ConfigError::ModelWithoutProvider))
 }
 
-fn cli(named: Option<Backend>, options: &ProviderOptions, env: &Env) -> Result<Backend, ConfigError> {
-    let given = options.backend.as_deref().map(values::choice).transpose();
-    let given = given.map_err(|why| ConfigError(format!("Unknown CLI backend: {why}.")))?;
-    let chosen = env.or(named.or(given), "ALEPH_CLI_BACKEND", values::choice)?;
-    let programs = [Backend::Codex, Backend::Gemini, Backend::Claude, Backend::Aider];
-    let installed = || programs.into_iter().find(|program| env.program(&program.to_string()).is_some());
-    chosen.filter(|&backend| backend != Backend::Auto).or_else(installed).ok_or_else(|| {
-        ConfigError(
-            "CLI backend not found on the PATH. Install codex, gemini, claude or aider, or choose another provider."
-                .into(),
-        )
-    })
+/// The one that was asked for, or else the first that is installed.
+fn choose_cli(named: Option<Backend>, options: &ProviderOptions, env: &Env) -> Result<Backend, ConfigError> {
+    const BY_PREFERENCE: [Backend; 4] = [Backend::Codex, Backend::Gemini, Backend::Claude, Backend::Aider];
+
+    let given = options.backend.as_deref().map(values::choice).transpose().map_err(ConfigError::UnknownCli)?;
+    let chosen = env.flag_or(named.or(given), "ALEPH_CLI_BACKEND", values::choice)?.unwrap_or_default();
+    if chosen != Backend::Auto {
+        return Ok(chosen);
+    }
+    let is_installed = |cli: &Backend| env.program(&cli.to_string()).is_some();
+    BY_PREFERENCE.into_iter().find(is_installed).ok_or(ConfigError::NoCli)
 }
 
 fn endpoint(
@@ -133,59 +130,114 @@ fn endpoint(
     options: &ProviderOptions,
     env: &Env,
 ) -> Result<Endpoint, ConfigError> {
-    let text = |name: &str| env.text(name).map(str::to_owned);
-    let (vendor, url_variable, usual_url, key_variable) = match name {
-        ProviderName::Anthropic => ("Anthropic", "ANTHROPIC_BASE_URL", ANTHROPIC_URL, "ANTHROPIC_API_KEY"),
-        ProviderName::Openai => ("OpenAI", "OPENAI_BASE_URL", OPENAI_URL, "OPENAI_API_KEY"),
-        _ => ("llama.cpp", "ALEPH_LLAMACPP_URL", LLAMACPP_URL, "LLAMA_API_KEY"),
+    let vendor = Vendor::of(name);
+    let url = match &config.base_url {
+        Some(url) => models::web_url(url, "the base URL")?,
+        None => vendor.url(env)?,
     };
-    let own_url = || models::web_url(env.text(url_variable).unwrap_or(usual_url), url_variable);
-    let url = config.base_url.as_deref().map_or_else(own_url, |url| models::web_url(url, "the base URL"))?;
-    let is_vendors = |own: Url| own.origin() == url.origin();
-    // Many servers speak OpenAI's protocol, and a URL with another vendor's model says nothing of Anthropic.
-    let is_meant = name != ProviderName::Openai
-        && (config.provider.is_some() || config.root_model.as_deref().is_none_or(|model| model.contains("claude")));
-    let may_have_vendors_key =
-        is_meant || own_url().is_ok_and(is_vendors) || Url::parse(usual_url).is_ok_and(is_vendors);
-    let key = config.api_key.clone().or_else(|| text(key_variable).filter(|_| may_have_vendors_key));
-    let key = key.or_else(|| (name == ProviderName::Llamacpp).then(|| "none".into())).ok_or_else(|| {
-        let advice = match may_have_vendors_key {
-            true => format!("Set ALEPH_API_KEY or {key_variable}"),
-            false => format!(
-                "Set ALEPH_API_KEY; a local server takes any. {key_variable} is sent only to {vendor} or {url_variable}"
-            ),
-        };
-        ConfigError(format!("No API key found for the provider {name} (API key not found). {advice}."))
-    })?;
-    let usual_model = match name {
-        ProviderName::Anthropic => Some(ANTHROPIC_MODEL.to_owned()),
-        ProviderName::Llamacpp => text("ALEPH_LLAMACPP_MODEL").or(Some("default".into())),
-        _ => None,
+    let is_vendors_server = vendor.is_server(&url, config, env);
+    let key = match &config.api_key {
+        Some(key) => key.as_str(),
+        None => vendor.key(is_vendors_server, env)?,
     };
-    let model = config.root_model.clone().or(usual_model);
-    let usual = Patience::default();
+    let model = config.root_model.as_deref().or(vendor.default_model(env)).ok_or(ConfigError::NoModel)?;
+    let default_patience = Patience::default();
     Ok(Endpoint {
         url: with_version(url),
         key: Some(Secret(key.trim().to_owned())),
-        model: Some(model.ok_or_else(|| ConfigError("No model configured. Give --model or ALEPH_MODEL.".into()))?),
+        model: Some(model.to_owned()),
         max_tokens: models::max_reply_tokens(env)?,
         is_named: true,
-        dialect: match name {
-            ProviderName::Anthropic => {
-                Dialect::Anthropic { version: options.anthropic_version.clone().unwrap_or("2023-06-01".into()) }
-            }
-            _ => Dialect::OpenAi {
-                organization: options
-                    .organization
-                    .clone()
-                    .or(text("OPENAI_ORG_ID").filter(|_| name == ProviderName::Openai && may_have_vendors_key)),
-            },
-        },
+        dialect: vendor.dialect(is_vendors_server, options, env),
         patience: Patience {
-            retries: options.max_retries.unwrap_or(usual.retries),
-            first_wait: options.backoff_base_seconds.unwrap_or(usual.first_wait),
+            retries: options.max_retries.unwrap_or(default_patience.retries),
+            first_wait: options.backoff_base_seconds.unwrap_or(default_patience.first_wait),
         },
     })
+}
+
+/// A provider that is reached over HTTP, with the variables that its own tools read.
+struct Vendor {
+    provider: ProviderName,
+    title: &'static str,
+    default_url: &'static str,
+    url_variable: &'static str,
+    key_variable: &'static str,
+}
+
+impl Vendor {
+    fn of(provider: ProviderName) -> Self {
+        match provider {
+            ProviderName::Anthropic => Self {
+                provider,
+                title: "Anthropic",
+                default_url: ANTHROPIC_URL,
+                url_variable: "ANTHROPIC_BASE_URL",
+                key_variable: "ANTHROPIC_API_KEY",
+            },
+            ProviderName::Openai => Self {
+                provider,
+                title: "OpenAI",
+                default_url: OPENAI_URL,
+                url_variable: "OPENAI_BASE_URL",
+                key_variable: "OPENAI_API_KEY",
+            },
+            _ => Self {
+                provider,
+                title: "llama.cpp",
+                default_url: LLAMACPP_URL,
+                url_variable: "ALEPH_LLAMACPP_URL",
+                key_variable: "LLAMA_API_KEY",
+            },
+        }
+    }
+
+    fn url(&self, env: &Env) -> Result<Url, ConfigError> {
+        models::web_url(env.text(self.url_variable).unwrap_or(self.default_url), self.url_variable)
+    }
+
+    /// Whether `url` is a server that the vendor's key is meant for.
+    fn is_server(&self, url: &Url, config: &RunConfig, env: &Env) -> bool {
+        // Many servers speak OpenAI's protocol, and a URL with another vendor's model says nothing of Anthropic.
+        let has_foreign_model = config.root_model.as_deref().is_some_and(|model| !model.contains("claude"));
+        let was_chosen = self.provider != ProviderName::Openai && (config.provider.is_some() || !has_foreign_model);
+        was_chosen
+            || self.url(env).is_ok_and(|own| own.origin() == url.origin())
+            || models::has_origin(url, self.default_url)
+    }
+
+    fn key<'a>(&self, is_vendors_server: bool, env: &'a Env) -> Result<&'a str, ConfigError> {
+        let Self { provider, title, url_variable, key_variable, .. } = *self;
+        if is_vendors_server && let Some(key) = env.text(key_variable) {
+            Ok(key)
+        } else if provider == ProviderName::Llamacpp {
+            Ok("none")
+        } else if is_vendors_server {
+            Err(ConfigError::NoKey { provider, key_variable })
+        } else {
+            Err(ConfigError::NoKeyForOtherServer { provider, vendor: title, key_variable, url_variable })
+        }
+    }
+
+    fn default_model<'a>(&self, env: &'a Env) -> Option<&'a str> {
+        match self.provider {
+            ProviderName::Anthropic => Some(ANTHROPIC_MODEL),
+            ProviderName::Llamacpp => Some(env.text("ALEPH_LLAMACPP_MODEL").unwrap_or("default")),
+            _ => None,
+        }
+    }
+
+    fn dialect(&self, is_vendors_server: bool, options: &ProviderOptions, env: &Env) -> Dialect {
+        if self.provider == ProviderName::Anthropic {
+            let version = options.anthropic_version.as_deref().unwrap_or(ANTHROPIC_VERSION);
+            return Dialect::Anthropic { version: version.to_owned() };
+        }
+        let mut organization = options.organization.as_deref();
+        if self.provider == ProviderName::Openai && is_vendors_server {
+            organization = organization.or(env.text("OPENAI_ORG_ID"));
+        }
+        Dialect::OpenAi { organization: organization.map(str::to_owned) }
+    }
 }
 
 /// People write a base URL with and without its `/v1`.

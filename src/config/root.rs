@@ -43,13 +43,15 @@ impl Root {
         if let Some(path) = env.path("ALEPH_WORKSPACE_ROOT") {
             return given(&path, RootSource::Variable);
         }
-        let start = [env.path("PWD"), env.path("INIT_CWD"), std::env::current_dir().ok()]
-            .into_iter()
-            .flatten()
-            .find(|path| path.is_absolute() && path.is_dir())
-            .unwrap_or_else(|| "/".into());
+        let start = working_folder(env);
         Self { path: repository_of(&start).unwrap_or(&start).to_owned(), source: RootSource::Detected }
     }
+}
+
+/// Where the server was started. npm leaves that in `INIT_CWD`.
+fn working_folder(env: &Env) -> PathBuf {
+    let candidates = [env.path("PWD"), env.path("INIT_CWD"), std::env::current_dir().ok()];
+    candidates.into_iter().flatten().find(|path| path.is_absolute() && path.is_dir()).unwrap_or_else(|| "/".into())
 }
 
 /// The nearest folder at or above `path` that holds `.git`.

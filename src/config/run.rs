@@ -4,6 +4,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
+use super::error::ConfigFileError;
 use super::values::{self, OutputFeedback};
 use super::{ConfigError, Env};
 
@@ -93,65 +94,72 @@ impl RunConfig {
             let value = ["ALEPH_", "RLM_"].iter().find_map(|prefix| env.text(&format!("{prefix}{name}")));
             value.map(|value| value.trim().to_owned())
         };
-        let count = |name, default: Option<usize>| Ok::<_, ConfigError>(env.or(None, name, values::count)?.or(default));
-        let switch = |name, default| Ok::<_, ConfigError>(env.or(None, name, values::boolean)?.unwrap_or(default));
-        let wall_time = env.or(None, "ALEPH_MAX_WALL_TIME", values::seconds)?;
-        let usual = Self::default();
+        let count = |name| env.parsed(name, values::count);
+        let switch = |name| env.parsed(name, values::boolean);
+        let wall_time = env.parsed("ALEPH_MAX_WALL_TIME", values::seconds)?;
+        let defaults = Self::default();
         Ok(Self {
             provider: text("PROVIDER"),
             root_model: text("MODEL"),
             sub_model: text("SUB_MODEL"),
             api_key: text("API_KEY"),
             base_url: env.text("ALEPH_BASE_URL").map(str::to_owned),
-            max_tokens: count("ALEPH_MAX_TOKENS", usual.max_tokens)?,
-            max_iterations: count("ALEPH_MAX_ITERATIONS", usual.max_iterations)?,
-            max_depth: count("ALEPH_MAX_DEPTH", usual.max_depth)?,
-            max_sub_queries: count("ALEPH_MAX_SUB_QUERIES", usual.max_sub_queries)?,
-            max_wall_time_seconds: wall_time.map(|time| time.as_secs_f64()).or(usual.max_wall_time_seconds),
-            enable_caching: switch("ALEPH_ENABLE_CACHING", usual.enable_caching)?,
-            log_trajectory: switch("ALEPH_LOG_TRAJECTORY", usual.log_trajectory)?,
-            unrestricted_sandbox: switch("ALEPH_UNRESTRICTED_SANDBOX", usual.unrestricted_sandbox)?,
-            output_feedback: env.or(None, "ALEPH_OUTPUT_FEEDBACK", values::choice)?.unwrap_or_default(),
-            ..usual
+            max_tokens: count("ALEPH_MAX_TOKENS")?.or(defaults.max_tokens),
+            max_iterations: count("ALEPH_MAX_ITERATIONS")?.or(defaults.max_iterations),
+            max_depth: count("ALEPH_MAX_DEPTH")?.or(defaults.max_depth),
+            max_sub_queries: count("ALEPH_MAX_SUB_QUERIES")?.or(defaults.max_sub_queries),
+            max_wall_time_seconds: wall_time.map(|time| time.as_secs_f64()).or(defaults.max_wall_time_seconds),
+            enable_caching: switch("ALEPH_ENABLE_CACHING")?.unwrap_or(defaults.enable_caching),
+            log_trajectory: switch("ALEPH_LOG_TRAJECTORY")?.unwrap_or(defaults.log_trajectory),
+            unrestricted_sandbox: switch("ALEPH_UNRESTRICTED_SANDBOX")?.unwrap_or(defaults.unrestricted_sandbox),
+            output_feedback: env.parsed("ALEPH_OUTPUT_FEEDBACK", values::choice)?.unwrap_or_default(),
+            ..defaults
         })
     }
 
     /// YAML by its suffix, and else JSON.
     pub fn from_file(path: &Path) -> Result<Self, ConfigError> {
-        // Only the first line of a message: the others quote the file, which may hold a key.
-        let fail = |why: String| ConfigError(format!("{}: {}", path.display(), why.lines().next().unwrap_or_default()));
-        let bytes = std::fs::read(path).map_err(|error| fail(error.to_string()))?;
+        Self::read(path).map_err(|cause| ConfigError::ConfigFile { path: path.to_owned(), cause })
+    }
+
+    fn read(path: &Path) -> Result<Self, ConfigFileError> {
+        let bytes = std::fs::read(path)?;
         let (text, _, has_bad_bytes) = encoding_rs::UTF_8.decode(&bytes);
         if has_bad_bytes {
-            return Err(fail("it is not UTF-8. Save it in that encoding".into()));
+            return Err(ConfigFileError::NotUtf8);
         }
-        let is_yaml =
-            path.extension().is_some_and(|end| end.eq_ignore_ascii_case("yaml") || end.eq_ignore_ascii_case("yml"));
-        match is_yaml {
-            true => serde_saphyr::from_str::<Option<Self>>(&text)
-                .map(Option::unwrap_or_default)
-                .map_err(|error| fail(error.render_with_formatter(&serde_saphyr::UserMessageFormatter))),
-            false => serde_json::from_str(&text).map_err(|error| fail(error.to_string())),
+        let suffix = path.extension().unwrap_or_default().to_ascii_lowercase();
+        if suffix != "yaml" && suffix != "yml" {
+            return Ok(serde_json::from_str(&text)?);
         }
+        // An empty YAML file is null.
+        let config: Option<Self> =
+            serde_saphyr::from_str(&text).map_err(|error| ConfigFileError::Yaml(error.into()))?;
+        Ok(config.unwrap_or_default())
     }
 
     /// Chooses a provider. A key, a URL or a model that was meant for another is not sent to it.
     pub fn choose(&mut self, provider: &str) {
         if self.provider.as_ref().is_some_and(|meant| !meant.trim().eq_ignore_ascii_case(provider.trim())) {
-            (self.api_key, self.base_url, self.root_model, self.sub_model) = Default::default();
+            self.api_key = None;
+            self.base_url = None;
+            self.root_model = None;
+            self.sub_model = None;
         }
         self.provider = Some(provider.to_owned());
     }
 
-    /// Takes from `usual` what this one leaves open about the provider.
-    pub fn or_models_of(self, mut usual: Self) -> Self {
-        self.provider.iter().for_each(|provider| usual.choose(provider));
+    /// Takes from `defaults` what this one leaves open about the provider.
+    pub fn or_models_of(self, mut defaults: Self) -> Self {
+        if let Some(provider) = &self.provider {
+            defaults.choose(provider);
+        }
         Self {
-            provider: usual.provider,
-            root_model: self.root_model.or(usual.root_model),
-            sub_model: self.sub_model.or(usual.sub_model),
-            api_key: self.api_key.or(usual.api_key),
-            base_url: self.base_url.or(usual.base_url),
+            provider: defaults.provider,
+            root_model: self.root_model.or(defaults.root_model),
+            sub_model: self.sub_model.or(defaults.sub_model),
+            api_key: self.api_key.or(defaults.api_key),
+            base_url: self.base_url.or(defaults.base_url),
             ..self
         }
     }

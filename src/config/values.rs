@@ -1,10 +1,52 @@
 //! The kinds of value that a setting takes, each parsed the same way from every source.
+//!
+//! A [`Parser`] turns text into a value. Its [`ValueError`] says what was expected; the caller adds the source.
 
 use std::fmt;
 use std::time::Duration;
 
 use bytesize::ByteSize;
 use clap::ValueEnum;
+use tracing::level_filters::LevelFilter;
+
+const MAX_CONCURRENCY: usize = 4096;
+/// A reply must at least hold the note that says where the rest of it went.
+const MIN_REPLY_CHARS: usize = 200;
+const MIN_MEMORY_MEGABYTES: u64 = 50;
+/// Adding a longer time to the clock could overflow it.
+const MAX_SECONDS: f64 = 1e9;
+
+pub type Parser<T> = fn(&str) -> Result<T, ValueError>;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ValueError {
+    #[error("expected one of {}", .0.join(", "))]
+    Choice(Vec<String>),
+    #[error("expected true or false")]
+    Boolean,
+    #[error("expected off, error, warn, info, debug or trace")]
+    LogLevel,
+    #[error("expected a whole number, 0 or more")]
+    Count,
+    #[error("expected a whole number from 1 to {MAX_CONCURRENCY}")]
+    Concurrency,
+    #[error("expected a whole number, {MIN_REPLY_CHARS} or more")]
+    ReplyChars,
+    #[error("expected a number of seconds above 0")]
+    Seconds,
+    #[error("expected bytes, such as 1000000 or 2GB")]
+    Bytes,
+    #[error("Python needs at least {MIN_MEMORY_MEGABYTES}MB; the value is in bytes unless it has a unit")]
+    TooLittleMemory,
+    #[error("expected PORT or HOST:PORT, such as 127.0.0.1:8765")]
+    Address,
+    #[error("expected a host's name or address")]
+    Host,
+    #[error("expected a port from 0 to 65535")]
+    Port,
+    #[error("expected letters, digits, - and _")]
+    ServerName,
+}
 
 /// Declares an enum that parses from, and prints as, its kebab-case names.
 macro_rules! choices {
@@ -78,65 +120,60 @@ choices! {
     }
 }
 
-pub fn choice<T: ValueEnum + fmt::Display>(text: &str) -> Result<T, String> {
-    T::from_str(text.trim(), true).map_err(|_| {
-        let names: Vec<String> = T::value_variants().iter().map(T::to_string).collect();
-        format!("expected one of {}", names.join(", "))
-    })
+pub fn choice<T: ValueEnum + fmt::Display>(text: &str) -> Result<T, ValueError> {
+    let names = || T::value_variants().iter().map(T::to_string).collect();
+    T::from_str(text.trim(), true).map_err(|_| ValueError::Choice(names()))
 }
 
-pub fn boolean(text: &str) -> Result<bool, String> {
+pub fn boolean(text: &str) -> Result<bool, ValueError> {
     match text.trim().to_ascii_lowercase().as_str() {
         "1" | "true" | "yes" | "y" | "on" => Ok(true),
         "0" | "false" | "no" | "n" | "off" => Ok(false),
-        _ => Err("expected true or false".into()),
+        _ => Err(ValueError::Boolean),
     }
 }
 
-pub fn log_level(text: &str) -> Result<tracing::level_filters::LevelFilter, String> {
-    text.trim().parse().map_err(|_| "expected off, error, warn, info, debug or trace".into())
+pub fn log_level(text: &str) -> Result<LevelFilter, ValueError> {
+    text.trim().parse().map_err(|_| ValueError::LogLevel)
 }
 
-pub fn count(text: &str) -> Result<usize, String> {
-    text.trim().parse().map_err(|_| "expected a whole number, 0 or more".into())
+pub fn count(text: &str) -> Result<usize, ValueError> {
+    text.trim().parse().map_err(|_| ValueError::Count)
 }
 
-pub fn concurrency(text: &str) -> Result<usize, String> {
-    count(text)
-        .ok()
-        .filter(|calls| (1..=4096).contains(calls))
-        .ok_or_else(|| "expected a whole number from 1 to 4096".into())
-}
-
-/// A reply must at least hold the note that says where the rest of it went.
-pub fn reply_chars(text: &str) -> Result<usize, String> {
-    count(text).ok().filter(|&chars| chars >= 200).ok_or_else(|| "expected a whole number, 200 or more".into())
-}
-
-pub fn seconds(text: &str) -> Result<Duration, String> {
-    duration(text.trim().parse().unwrap_or(f64::NAN))
-}
-
-pub fn duration(seconds: f64) -> Result<Duration, String> {
-    // Adding a longer time to the clock could overflow it.
-    const LONGEST: f64 = 1e9;
-    if seconds > 0.0 {
-        Ok(Duration::from_secs_f64(seconds.min(LONGEST)))
-    } else {
-        Err("expected a number of seconds above 0".into())
+pub fn concurrency(text: &str) -> Result<usize, ValueError> {
+    match count(text) {
+        Ok(calls @ 1..=MAX_CONCURRENCY) => Ok(calls),
+        _ => Err(ValueError::Concurrency),
     }
 }
 
-pub fn bytes(text: &str) -> Result<u64, String> {
-    let size: Option<ByteSize> = text.trim().parse().ok();
-    size.map(|size| size.0).ok_or_else(|| "expected bytes, such as 1000000 or 2GB".into())
+pub fn reply_chars(text: &str) -> Result<usize, ValueError> {
+    match count(text) {
+        Ok(chars @ MIN_REPLY_CHARS..) => Ok(chars),
+        _ => Err(ValueError::ReplyChars),
+    }
 }
 
-pub fn memory(text: &str) -> Result<u64, String> {
-    match bytes(text)? {
-        enough @ 50_000_000.. => Ok(enough),
-        _ => Err("Python needs at least 50MB; the value is in bytes unless it has a unit".into()),
+pub fn seconds(text: &str) -> Result<Duration, ValueError> {
+    duration(text.trim().parse().map_err(|_| ValueError::Seconds)?)
+}
+
+pub fn duration(seconds: f64) -> Result<Duration, ValueError> {
+    if seconds > 0.0 { Ok(Duration::from_secs_f64(seconds.min(MAX_SECONDS))) } else { Err(ValueError::Seconds) }
+}
+
+pub fn bytes(text: &str) -> Result<u64, ValueError> {
+    let size: ByteSize = text.trim().parse().map_err(|_| ValueError::Bytes)?;
+    Ok(size.as_u64())
+}
+
+pub fn memory(text: &str) -> Result<u64, ValueError> {
+    let bytes = bytes(text)?;
+    if bytes < MIN_MEMORY_MEGABYTES * bytesize::MB {
+        return Err(ValueError::TooLittleMemory);
     }
+    Ok(bytes)
 }
 
 /// Whether a client left a `${NAME}` in place of its value.

@@ -1,7 +1,6 @@
 //! Every variable that Aleph reads, for `--help`, the installer and the doctor.
 
-use std::fmt::Write;
-
+/// Each name with its flag or its meaning.
 pub const OWN: &[(&str, &str)] = &[
     ("ALEPH_WORKSPACE_ROOT", "--workspace-root"),
     ("ALEPH_ACTION_POLICY", "--action-policy"),
@@ -69,9 +68,14 @@ pub const OF_VENDORS: &[(&str, &str)] = &[
     ("MIMO_API_KEY", "A key that brings Xiaomi MiMo's URL and model, and goes only there or to OPENAI_BASE_URL"),
 ];
 
+pub fn names() -> impl Iterator<Item = &'static str> {
+    OWN.iter().chain(OF_VENDORS).map(|&(name, _)| name)
+}
+
 pub fn help() -> String {
-    OWN.iter().chain(OF_VENDORS).fold("Variables:".into(), |mut help, (name, meaning)| {
-        let _ = write!(help, "\n  {name:<40}{meaning}");
-        help
-    })
+    let mut help = String::from("Variables:");
+    for (name, meaning) in OWN.iter().chain(OF_VENDORS) {
+        help += &format!("\n  {name:<40}{meaning}");
+    }
+    help
 }

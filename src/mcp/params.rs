@@ -153,7 +153,7 @@ impl Param {
                 .filter(Value::is_object)
                 .ok_or("expected a JSON object".into()),
             Kind::Number => number().map(Value::from).ok_or("expected a number".into()),
-            Kind::Flag => values::boolean(&text).map(Value::from),
+            Kind::Flag => values::boolean(&text).map(Value::from).map_err(|why| why.to_string()),
             Kind::Integer { min, max } => {
                 let whole = number().filter(|number| number.fract() == 0.0).map(|number| number as i64);
                 whole.filter(|whole| (min..=max).contains(whole)).map(Value::from).ok_or(match (min, max) {
@@ -261,8 +261,8 @@ impl Args {
     }
 
     /// An argument that is parsed like the flag of the same meaning.
-    pub fn setting<T>(&self, name: &str, parse: fn(&str) -> Result<T, String>) -> Result<Option<T>, Error> {
+    pub fn setting<T>(&self, name: &str, parse: values::Parser<T>) -> Result<Option<T>, Error> {
         let text = self.0.get(name).map(|value| value.as_str().map_or_else(|| value.to_string(), str::to_owned));
-        text.map(|text| parse(&text).map_err(|why| Error::Refused(invalid(name, &text, &why)))).transpose()
+        text.map(|text| parse(&text).map_err(|why| Error::Refused(invalid(name, &text, &why.to_string())))).transpose()
     }
 }

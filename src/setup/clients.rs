@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::syntax::Syntax;
-use crate::config::{Env, Folders, repository_of};
+use crate::config::{Env, Folders, IS_MACOS, repository_of};
 
 pub struct Client {
     pub name: &'static str,
@@ -200,7 +200,7 @@ impl Places {
         // A home folder can be a repository of dotfiles.
         let project =
             repository_of(&here).filter(|&repository| !home.starts_with(repository)).unwrap_or(&here).to_owned();
-        Ok(Self { env, home, backups: state.join("backups"), project, is_macos: cfg!(target_os = "macos") })
+        Ok(Self { env, home, backups: state.join("backups"), project, is_macos: IS_MACOS })
     }
 
     pub(super) fn expand(&self, pattern: &str) -> PathBuf {

@@ -116,7 +116,7 @@ impl Examination<'_> {
 }
 
 fn unusable_variables(env: &Env) -> Vec<Finding> {
-    let is_known = |name: &str| variables::OWN.iter().chain(variables::OF_VENDORS).any(|(known, _)| *known == name);
+    let is_known = |name: &str| variables::names().any(|known| known == name);
     let ignored = env.ignored.iter().filter(|(name, _)| is_known(name)).map(|(name, value)| {
         let what = if has_placeholder(value) { "holds an unexpanded ${…} placeholder" } else { "is empty" };
         doubtful(format!("{name} {what}, so it counts as unset."), "Give it a real value, or remove it.")
