@@ -41,9 +41,12 @@ __all__ = [
     "create_aleph",
 ]
 
+_MODULES = {"Aleph": "aleph.core", "AlephConfig": "aleph.config", "create_aleph": "aleph.config"}
+
 
 def __getattr__(name: str) -> object:
+    # The server and its workers import this package, and need none of these names.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    module = {"Aleph": "core", "AlephConfig": "config", "create_aleph": "config"}.get(name, "types")
-    return getattr(__import__(f"aleph.{module}", fromlist=[name]), name)
+    module = __import__(_MODULES.get(name, "aleph.types"), fromlist=[name])
+    return getattr(module, name)

@@ -2,10 +2,11 @@
 
 import functools
 import os
+from collections.abc import Callable
 from pathlib import Path
 
 from aleph._worker import shapes
-from aleph.repl.helpers._text import as_string, as_text
+from aleph.repl.helpers._text import as_string, without_surrogates
 from aleph.types import ContextCollection
 
 Part = str | Path
@@ -14,23 +15,31 @@ Shape = tuple[str, bytes]
 
 
 def prepare(context: object) -> tuple[Part | list[tuple[str, Part]], Shape | None]:
+    """What to load, and the variable's shape unless it is just the text."""
     if isinstance(context, (str, os.PathLike)) or context is None:
         return _part(context), None
-    from aleph.repl._pickling import dumps
+    if isinstance(context, ContextCollection):
+        return _prepare_collection(context)
+    return _part(context), _shape(f"a Python {type(context).__name__}", shapes.given, context)
 
-    if not isinstance(context, ContextCollection):
-        return _part(context), (f"a Python {type(context).__name__}", dumps(functools.partial(shapes.given, context)))
-    items = {str(name): value for name, value in context.items}
-    if len(items) < len(context.items):
+
+def _prepare_collection(collection: ContextCollection) -> tuple[list[tuple[str, Part]], Shape]:
+    items = {str(name): value for name, value in collection.items}
+    if len(items) < len(collection.items):
         raise ValueError("two items of the ContextCollection have the same name; citations need to tell them apart")
     objects = {name: value for name, value in items.items() if not isinstance(value, (str, os.PathLike))}
-    make = dumps(functools.partial(shapes.collection, objects))
-    parts = [(name, _part(value)) for name, value in items.items()]
-    return parts, ("a ContextCollection, whose .items is a list of (name, value)", make)
+    shape = _shape("a ContextCollection, whose .items is a list of (name, value)", shapes.collection, objects)
+    return [(name, _part(value)) for name, value in items.items()], shape
+
+
+def _shape(description: str, make: Callable[..., object], given: object) -> Shape:
+    from aleph.repl._pickling import dumps
+
+    return description, dumps(functools.partial(make, given))
 
 
 def _part(value: object) -> Part:
     if isinstance(value, os.PathLike):
         return Path(value)
     text = as_string(value)
-    return text if text.isascii() else as_text(text).string()
+    return text if text.isascii() else without_surrogates(text)

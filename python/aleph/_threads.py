@@ -14,13 +14,16 @@ async def in_thread(work: Callable[[Callable[[], bool]], T]) -> T:
     from concurrent.futures import ThreadPoolExecutor
 
     # The loop's own pool is small, and would deadlock if the work waited for another job in it.
-    pool, cancelled = ThreadPoolExecutor(1), threading.Event()
+    pool = ThreadPoolExecutor(1)
+    cancelled = threading.Event()
     try:
-        return await asyncio.wrap_future(pool.submit(contextvars.copy_context().run, work, cancelled.is_set))
+        future = pool.submit(contextvars.copy_context().run, work, cancelled.is_set)
+        return await asyncio.wrap_future(future)
     finally:
         cancelled.set()
         pool.shutdown(wait=False)
 
 
 def never() -> bool:
+    """The `is_cancelled` of a call that nothing cancels."""
     return False

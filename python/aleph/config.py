@@ -10,6 +10,9 @@ from aleph.core import Aleph
 from aleph.repl.sandbox import DEFAULT_ALLOWED_IMPORTS, SandboxConfig
 from aleph.types import Budget
 
+_NEVER_NONE = ("allowed_imports", "sandbox_timeout_seconds", "max_output_chars")
+"""Where the core gives `None` for one of these, the field keeps its default."""
+
 
 @dataclass
 class AlephConfig:
@@ -44,20 +47,19 @@ class AlephConfig:
     @classmethod
     def from_env(cls) -> Self:
         """A variable that cannot be parsed raises `ValueError`."""
-        return cls._of(read_config(None))
+        return cls._from_values(read_config(None))
 
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
         """YAML by its suffix, and else JSON. An unknown key raises `TypeError`."""
         try:
-            return cls._of(read_config(path))
+            return cls._from_values(read_config(path))
         except ValueError as error:
             raise (TypeError if "unknown field" in str(error) else ValueError)(str(error)) from None
 
     @classmethod
-    def _of(cls, values: dict[str, Any]) -> Self:
-        own = ("allowed_imports", "sandbox_timeout_seconds", "max_output_chars")
-        return cls(**{name: value for name, value in values.items() if value is not None or name not in own})
+    def _from_values(cls, values: dict[str, Any]) -> Self:
+        return cls(**{name: value for name, value in values.items() if value is not None or name not in _NEVER_NONE})
 
     def to_budget(self) -> Budget:
         return Budget(*(getattr(self, limit.name) for limit in fields(Budget)))
@@ -80,7 +82,18 @@ def create_aleph(config: AlephConfig | Mapping[str, Any] | str | os.PathLike[str
         config = AlephConfig(**config)
     elif not isinstance(config, AlephConfig):
         config = AlephConfig.from_file(config)
-    shared = "provider root_model sub_model system_prompt enable_caching log_trajectory context_var_name"
-    shared += " output_feedback api_key base_url temperature"
-    settings = {name: getattr(config, name) for name in shared.split()}
-    return Aleph(budget=config.to_budget(), sandbox_config=config.to_sandbox_config(), **settings)
+    return Aleph(
+        provider=config.provider,
+        root_model=config.root_model,
+        sub_model=config.sub_model,
+        budget=config.to_budget(),
+        sandbox_config=config.to_sandbox_config(),
+        system_prompt=config.system_prompt,
+        enable_caching=config.enable_caching,
+        log_trajectory=config.log_trajectory,
+        context_var_name=config.context_var_name,
+        output_feedback=config.output_feedback,
+        api_key=config.api_key,
+        base_url=config.base_url,
+        temperature=config.temperature,
+    )

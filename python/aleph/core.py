@@ -54,7 +54,7 @@ class Aleph:
         self.provider = get_provider(provider) if isinstance(provider, str) else provider
         self.root_model = root_model
         self.sub_model = sub_model
-        self.budget = budget or Budget(*(read_config(None)[limit.name] for limit in fields(Budget)))
+        self.budget = budget or _budget_from_environment()
         self.sandbox_config = sandbox_config or SandboxConfig()
         self.system_prompt = system_prompt
         self.enable_caching = enable_caching
@@ -62,8 +62,9 @@ class Aleph:
         self.context_var_name = context_var_name
         self.output_feedback = output_feedback
         self.temperature = temperature
-        self._access = {name: value for name, value in (("api_key", api_key), ("base_url", base_url)) if value}
-        self._loop, self._cached_provider = Loop(), self.provider
+        access = {"api_key": api_key, "base_url": base_url}
+        self._access = {name: value for name, value in access.items() if value}
+        self._start_new_cache()
 
     async def complete(self, query: str, context: object, **overrides: Any) -> AlephResponse:
         """Answer `query` from `context`. A run that fails says so in its response; cancelling the task stops it.
@@ -77,7 +78,7 @@ class Aleph:
         from aleph.providers._bridge import Bridge
 
         bridge = Bridge(self.provider)
-        window = bridge.limit("get_context_limit", overrides.get("root_model") or self.root_model)
+        window = bridge.context_limit(overrides.get("root_model") or self.root_model)
         try:
             return await in_thread(functools.partial(solve, function=bridge, options={"context_limit": window}))
         finally:
@@ -85,7 +86,7 @@ class Aleph:
 
     def complete_sync(self, query: str, context: object, **overrides: Any) -> AlephResponse:
         """`complete`, for a program without an event loop. Ctrl-C stops it."""
-        if "asyncio" in sys.modules and sys.modules["asyncio"]._get_running_loop() is not None:
+        if _is_in_event_loop():
             raise RuntimeError("complete_sync() cannot run inside a running event loop. Use `await complete(...)`")
         if self._is_built_in():
             return self._prepared(query, context, overrides)(never)
@@ -98,17 +99,42 @@ class Aleph:
         method = getattr(self.provider, "complete", None)
         return self.provider is None or getattr(method, "__func__", None) is BuiltInProvider.complete
 
+    def _start_new_cache(self) -> None:
+        self._loop = Loop()
+        self._cached_provider = self.provider
+
     def _prepared(self, query: str, context: object, overrides: dict[str, Any]) -> Callable[..., AlephResponse]:
+        """The run as a blocking call, with the settings as they are now."""
         if unknown := overrides.keys() - _OVERRIDES:
             raise TypeError(f"unknown argument {min(unknown)!r}; complete() takes {', '.join(_OVERRIDES)}")
         if self.provider is not self._cached_provider:
-            self._loop, self._cached_provider = Loop(), self.provider
+            self._start_new_cache()
+        config = self._run_config(overrides)
+        provider_options = self.provider._options if isinstance(self.provider, BuiltInProvider) else {}
+
+        def solve(
+            is_cancelled: Callable[[], bool],
+            function: Callable[..., Any] | None = None,
+            options: dict[str, Any] = provider_options,
+        ) -> AlephResponse:
+            data, shape = prepare(context)
+            response, steps = self._loop.solve(
+                query, data, shape=shape, config=config, options=options, function=function, is_cancelled=is_cancelled
+            )
+            return AlephResponse(**response, trajectory=[_step(**step) for step in steps])
+
+        return solve
+
+    def _run_config(self, overrides: dict[str, Any]) -> dict[str, Any]:
+        """The settings, under the names that `AlephConfig` gives them."""
         chosen = {name: getattr(self, name) if overrides.get(name) is None else overrides[name] for name in _OVERRIDES}
-        sandbox, built_in = self.sandbox_config, self.provider if isinstance(self.provider, BuiltInProvider) else None
-        config = {
-            **asdict(chosen.pop("budget")),
+        budget = chosen.pop("budget")
+        provider_config = self.provider._config if isinstance(self.provider, BuiltInProvider) else {}
+        sandbox = self.sandbox_config
+        return {
+            **asdict(budget),
             **chosen,
-            **(built_in._config if built_in else {}),
+            **provider_config,
             **self._access,
             "system_prompt": self.system_prompt,
             "enable_caching": self.enable_caching,
@@ -122,15 +148,16 @@ class Aleph:
             "unrestricted_sandbox": sandbox.unrestricted,
         }
 
-        def solve(is_cancelled: Callable[[], bool], **bridged: Any) -> AlephResponse:
-            data, shape = prepare(context)
-            route: dict[str, Any] = {"function": None, "options": built_in._options if built_in else {}, **bridged}
-            response, steps = self._loop.solve(
-                query, data, shape=shape, config=config, is_cancelled=is_cancelled, **route
-            )
-            return AlephResponse(**response, trajectory=[_step(**step) for step in steps])
 
-        return solve
+def _budget_from_environment() -> Budget:
+    config = read_config(None)
+    return Budget(**{limit.name: config[limit.name] for limit in fields(Budget)})
+
+
+def _is_in_event_loop() -> bool:
+    # Importing asyncio is slow, and a program that has not done so runs no loop.
+    asyncio = sys.modules.get("asyncio")
+    return asyncio is not None and asyncio._get_running_loop() is not None
 
 
 def _step(timestamp: str, action: dict[str, str], result: Any, **rest: Any) -> TrajectoryStep:

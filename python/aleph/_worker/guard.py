@@ -20,6 +20,7 @@ BLOCKED_NAMES = frozenset(
 )
 _HARMLESS_DUNDERS = frozenset({"__name__", "__doc__", "__init__", "__version__"})
 _FRAME_ATTRIBUTES = frozenset("gi_frame cr_frame ag_frame tb_frame f_back f_builtins f_globals f_locals".split())
+_DUNDER_ADVICE = {"__class__": "; use type(x)", "__dict__": "; use dir(x) and getattr"}
 _BLOCKED_KEYS = ("__builtins__", "__import__", "__globals__", "__class__", "__subclasses__")
 _READING_EVENTS = frozenset({"open", "os.listdir", "os.scandir"})
 _BLOCKED_EVENTS = frozenset(
@@ -48,7 +49,9 @@ class Guard:
         self.allowed_imports = DEFAULT_ALLOWED_IMPORTS
         self._readable = tuple(path + os.sep for path in readable)
         self._is_enforcing = False
-        watched, audit = _READING_EVENTS | _BLOCKED_EVENTS, self._audit
+        # The hook runs for every audited event, so it reads only local names.
+        watched = _READING_EVENTS | _BLOCKED_EVENTS
+        audit = self._audit
 
         def hook(event: str, arguments: tuple[Any, ...]) -> None:
             if event in watched:
@@ -80,9 +83,11 @@ class Guard:
         if self.unrestricted:
             return dict(vars(builtins))
         # Import statements are checked before a cell runs, and C code needs `__import__` to import.
-        names = {name: value for name, value in vars(builtins).items() if name not in BLOCKED_NAMES - {"__import__"}}
-        del names["__loader__"], names["__spec__"]
-        return names | {name: _checking_name(names[name]) for name in ("getattr", "setattr", "delattr")}
+        hidden = (BLOCKED_NAMES - {"__import__"}) | {"__loader__", "__spec__"}
+        allowed = {name: value for name, value in vars(builtins).items() if name not in hidden}
+        for name in ("getattr", "setattr", "delattr"):
+            allowed[name] = _checking_name(allowed[name])
+        return allowed
 
     def is_import_allowed(self, name: str) -> bool:
         """Whether a cell may import this module."""
@@ -99,28 +104,33 @@ class Guard:
 
     def _objection(self, node: ast.AST, nodes: list[ast.AST], variables: Container[str]) -> str | None:
         match node:
-            # A variable of the cell's own may well be called `input` or `open`.
-            case ast.Name(id=name) if name in BLOCKED_NAMES:
-                is_own = not name.startswith("__") and (name in variables or any(binds(n, name) for n in nodes))
-                return None if is_own else f"Use of name '{name}' is not allowed"
+            case ast.Name(id=name) if name in BLOCKED_NAMES and not _is_own_variable(name, nodes, variables):
+                return f"Use of name '{name}' is not allowed"
             case ast.Attribute(attr=name):
                 return _attribute_objection(name)
             case ast.MatchClass(kwd_attrs=names):
-                return next(filter(None, map(_attribute_objection, names)), None)
+                return _first_attribute_objection(names)
             case ast.Subscript(slice=ast.Constant(value=key)) if key in _BLOCKED_KEYS:
                 return f"Subscript access to {key!r} is not allowed"
             case ast.Import(names=aliases):
                 return self._import_objection([alias.name for alias in aliases])
-            case ast.ImportFrom(module=module, names=aliases, level=level):
-                if level or module is None:
-                    return "Relative imports are not allowed"
-                if aliases[0].name == "*":
-                    return "Star imports are not allowed"
-                if self.is_import_allowed(module):
-                    return next(filter(None, (_attribute_objection(alias.name) for alias in aliases)), None)
-                if self._import_objection([f"{module}.{alias.name}" for alias in aliases]):
-                    return self._import_objection([module])
+            case ast.ImportFrom():
+                return self._import_from_objection(node)
         return None
+
+    def _import_from_objection(self, statement: ast.ImportFrom) -> str | None:
+        module = statement.module
+        names = [alias.name for alias in statement.names]
+        if statement.level or module is None:
+            return "Relative imports are not allowed"
+        if "*" in names:
+            return "Star imports are not allowed"
+        if self.is_import_allowed(module):
+            return _first_attribute_objection(names)
+        # As in `from urllib import parse`.
+        if all(self.is_import_allowed(f"{module}.{name}") for name in names):
+            return None
+        return self._import_objection([module])
 
     def _import_objection(self, modules: list[str]) -> str | None:
         for module in modules:
@@ -130,6 +140,7 @@ class Guard:
 
 
 def binds(node: ast.AST, name: str) -> bool:
+    """Whether the node gives this name a value."""
     match node:
         case ast.Name(id=bound, ctx=ast.Store()) | ast.arg(arg=bound) | ast.FunctionDef(name=bound):
             return bound == name
@@ -138,15 +149,33 @@ def binds(node: ast.AST, name: str) -> bool:
     return False
 
 
+def _is_own_variable(name: str, nodes: list[ast.AST], variables: Container[str]) -> bool:
+    """A variable of the cell's own may well be called `input` or `open`."""
+    if name.startswith("__"):
+        return False
+    return name in variables or any(binds(node, name) for node in nodes)
+
+
 def _attribute_objection(name: str) -> str | None:
     if name.startswith("__") and name.endswith("__") and name not in _HARMLESS_DUNDERS:
-        instead = {"__class__": "; use type(x)", "__dict__": "; use dir(x) and getattr"}.get(name, "")
-        return f"Access to dunder attribute '{name}' is not allowed{instead}"
-    return f"Access to attribute '{name}' is not allowed" if name in _FRAME_ATTRIBUTES else None
+        return f"Access to dunder attribute '{name}' is not allowed{_DUNDER_ADVICE.get(name, '')}"
+    if name in _FRAME_ATTRIBUTES:
+        return f"Access to attribute '{name}' is not allowed"
+    return None
+
+
+def _first_attribute_objection(names: list[str]) -> str | None:
+    for name in names:
+        if reason := _attribute_objection(name):
+            return reason
+    return None
 
 
 def _checking_name(builtin: Callable[..., Any]) -> Callable[..., Any]:
+    """`getattr` or its like, which refuses the names that a cell may not write after a dot."""
+
     def checked(target: object, name: str, /, *rest: object) -> Any:
+        # A subclass of `str` could lie about its content, so a plain copy is checked.
         if isinstance(name, str) and (reason := _attribute_objection(str.__str__(name))):
             raise SecurityError(reason)
         return builtin(target, name, *rest)

@@ -11,6 +11,7 @@ class Interrupted(BaseException):
 
 
 def allow_during(work: Callable[..., str | None], *arguments: Any) -> str | None:
+    """Run `work`. The signal raises only while this function is on the stack."""
     return work(*arguments)
 
 

@@ -9,14 +9,17 @@ _Helpers = Mapping[str, Callable[..., Any]]
 
 
 def overview(helpers: _Helpers) -> str:
+    """Every helper's signature, under the title of its module."""
     families: dict[str, list[str]] = {}
     for name, helper in helpers.items():
-        families.setdefault(inspect.unwrap(helper).__module__, []).append(_signature(name, helper))
+        module = inspect.unwrap(helper).__module__
+        families.setdefault(module, []).append(_signature(name, helper))
     paragraphs = [f"{_title(module)}\n  {', '.join(members)}" for module, members in families.items()]
     return "\n".join([*paragraphs, "help(name) explains one."])
 
 
 def entry(helpers: _Helpers, topic: object) -> str:
+    """The signature and docstring of a helper, given by its name or as itself. Any other object has its docstring."""
     subject = helpers.get(topic, topic) if isinstance(topic, str) else topic
     if isinstance(subject, str):
         return f"There is no helper called {subject!r}. help() lists them."
@@ -32,6 +35,10 @@ def _title(module: str) -> str:
 
 
 def _signature(name: str, helper: Callable[..., Any]) -> str:
-    parameters = [p for p in inspect.signature(helper).parameters.values() if p.name != "ctx"]
-    shown = (p.name if p.default is p.empty else f"{p.name}={p.default!r}" for p in parameters)
+    parameters = inspect.signature(helper).parameters.values()
+    shown = [_parameter(parameter) for parameter in parameters if parameter.name != "ctx"]
     return f"{name}({', '.join(shown)})"
+
+
+def _parameter(parameter: inspect.Parameter) -> str:
+    return parameter.name if parameter.default is parameter.empty else f"{parameter.name}={parameter.default!r}"

@@ -7,6 +7,7 @@ class Notices:
     """Each is given once. A loop may cap thousands of searches, so those share one notice."""
 
     def __init__(self) -> None:
+        # These dicts are sets that keep their order.
         self._texts: dict[str, None] = {}
         self._capped_sizes: dict[str, None] = {}
         self._unlisted_searches = 0
@@ -33,6 +34,10 @@ class Notices:
     def all(self) -> list[str]:
         if not self._capped_sizes:
             return list(self._texts)
-        sizes = "; ".join(self._capped_sizes)
-        others = f", and was capped in {self._unlisted_searches:,} more calls" if self._unlisted_searches else ""
-        return [f"search() returned {sizes} matching lines{others}; see .total, or pass max_results=None", *self._texts]
+        return [self._capped_searches(), *self._texts]
+
+    def _capped_searches(self) -> str:
+        notice = f"search() returned {'; '.join(self._capped_sizes)} matching lines"
+        if self._unlisted_searches:
+            notice += f", and was capped in {self._unlisted_searches:,} more calls"
+        return notice + "; see .total, or pass max_results=None"

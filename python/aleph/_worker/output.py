@@ -6,6 +6,7 @@ from typing import Literal, Self
 from aleph._core import Link
 
 _BUFFER_CHARS = 32 << 10
+_MESSAGE_CHARS = 1 << 20
 # The first lines are sent one by one, so that they survive a crash. Later ones are batched.
 _EAGER_LINES = 200
 
@@ -22,11 +23,12 @@ class Output(io.TextIOBase):
         self._link = link
         self._stream = stream
         self._parts: list[str] = []
-        self._held = 0
-        self._eager = 0
+        self._buffered_chars = 0
+        self._eager_lines_left = 0
 
     def reopened(self) -> Self:
-        self._eager = _EAGER_LINES
+        """The same stream, ready for the next cell."""
+        self._eager_lines_left = _EAGER_LINES
         return self
 
     def writable(self) -> bool:
@@ -38,21 +40,23 @@ class Output(io.TextIOBase):
         length = len(text)
         if length > _BUFFER_CHARS:
             self.flush()
-            for start in range(0, length, 1 << 20):
-                self._link.write(self._stream, printable(text[start : start + (1 << 20)]))
+            for start in range(0, length, _MESSAGE_CHARS):
+                self._link.write(self._stream, printable(text[start : start + _MESSAGE_CHARS]))
             return length
         self._parts.append(text)
-        self._held += length
-        if self._held > _BUFFER_CHARS:
+        self._buffered_chars += length
+        if self._buffered_chars > _BUFFER_CHARS:
             self.flush()
-        elif self._eager and text.endswith("\n"):
-            self._eager -= 1
+        elif self._eager_lines_left and text.endswith("\n"):
+            self._eager_lines_left -= 1
             self.flush()
         return length
 
     def flush(self) -> None:
         if self._parts:
-            text, self._parts, self._held = printable("".join(self._parts)), [], 0
+            text = printable("".join(self._parts))
+            self._parts = []
+            self._buffered_chars = 0
             self._link.write(self._stream, text)
 
     def close(self) -> None:

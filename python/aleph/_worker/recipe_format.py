@@ -1,143 +1,145 @@
-"""What a recipe may hold, and what it could cost."""
+"""What a recipe may hold. `validate` reads one against the `_Field`s of its steps, and fills in their defaults."""
 
-import collections
 import re
 from typing import Any, NamedTuple
 
 from aleph.repl.helpers.recipes import VERSION
 
 Recipe = dict[str, Any]
+Step = dict[str, Any]
 
 _REQUIRED = object()
 _BACKENDS = ("auto", "api", "claude", "codex", "gemini", "kimi", "aider")
+_DEFAULT_MAX_SUB_QUERIES = 20
 
 
 class _Field(NamedTuple):
     kind: type
     default: object = None
     least: int = 0
+    """For an integer."""
+
+    def unmet_by(self, value: Any) -> str | None:
+        """What the value must be, if it is not."""
+        if self.kind is int:
+            if type(value) is not int:
+                return "an integer"
+            return f">= {self.least}" if value < self.least else None
+        is_empty = self.kind in (str, list) and not value
+        return _KIND_NAMES[self.kind] if is_empty or not isinstance(value, self.kind) else None
 
 
-_TEXT, _NAME = _Field(str, _REQUIRED), _Field(str)
-_SLICE = {"start": _Field(int, 0), "end": _Field(int)}
-_ASKING = {"prompt": _TEXT, "backend": _Field(str, "auto"), "context_field": _NAME}
-_ASKING |= {"continue_on_error": _Field(bool, False)}
+_KIND_NAMES: dict[type, str] = {
+    str: "a non-empty string",
+    list: "a non-empty list",
+    bool: "a boolean",
+    dict: "an object",
+}
+_REQUIRED_TEXT = _Field(str, _REQUIRED)
+_OPTIONAL_TEXT = _Field(str)
+_REQUIRED_COUNT = _Field(int, _REQUIRED, least=1)
+
+_RECIPE_FIELDS = {
+    "version": _Field(str, VERSION),
+    "context_id": _Field(str, "default"),
+    "budget": _Field(dict, {}),
+    "steps": _Field(list, _REQUIRED),
+}
+_SLICE_FIELDS = {"start": _Field(int, 0), "end": _Field(int)}
+_SUB_QUERY_FIELDS = {
+    "prompt": _REQUIRED_TEXT,
+    "backend": _Field(str, "auto"),
+    "context_field": _OPTIONAL_TEXT,
+    "continue_on_error": _Field(bool, False),
+}
 _OPS: dict[str, dict[str, _Field]] = {
-    "search": {"pattern": _TEXT, "context_lines": _Field(int, 2), "max_results": _Field(int, 20, 1)},
-    "peek": _SLICE,
-    "lines": _SLICE,
-    "take": {"count": _Field(int, _REQUIRED, 1)},
-    "chunk": {"chunk_size": _Field(int, _REQUIRED, 1), "overlap": _Field(int, 0)},
-    "filter": {"pattern": _NAME, "contains": _NAME, "field": _NAME},
-    "map_sub_query": {**_ASKING, "limit": _Field(int, None, 1)},
-    "sub_query": _ASKING,
-    "aggregate": _ASKING,
-    "assign": {"name": _TEXT},
-    "load": {"name": _TEXT},
+    "search": {"pattern": _REQUIRED_TEXT, "context_lines": _Field(int, 2), "max_results": _Field(int, 20, least=1)},
+    "peek": _SLICE_FIELDS,
+    "lines": _SLICE_FIELDS,
+    "take": {"count": _REQUIRED_COUNT},
+    "chunk": {"chunk_size": _REQUIRED_COUNT, "overlap": _Field(int, 0)},
+    "filter": {"pattern": _OPTIONAL_TEXT, "contains": _OPTIONAL_TEXT, "field": _OPTIONAL_TEXT},
+    "map_sub_query": {**_SUB_QUERY_FIELDS, "limit": _Field(int, least=1)},
+    "sub_query": _SUB_QUERY_FIELDS,
+    "aggregate": _SUB_QUERY_FIELDS,
+    "assign": {"name": _REQUIRED_TEXT},
+    "load": {"name": _REQUIRED_TEXT},
     "finalize": {},
 }
 
 
-def validate(given: Recipe) -> tuple[Recipe, list[str], list[str]]:
-    """The recipe with its defaults, its errors, and the keys that were dropped."""
-    errors: list[str] = []
-    dropped: list[str] = []
+class Validated(NamedTuple):
+    recipe: Recipe
+    errors: list[str]
+    dropped: list[str]
+    """The keys that mean nothing."""
 
-    def read(source: Any, fields: dict[str, _Field], where: str) -> dict[str, Any]:
-        if not isinstance(source, dict):
-            errors.append(f"{where[:-1]} must be an object")
-            return {}
-        dropped.extend(f"{where}{key}" for key in source if key not in fields)
-        found = {name: field.default if source.get(name) is None else source[name] for name, field in fields.items()}
-        faults = {name: _fault(value, fields[name]) for name, value in found.items() if value is not None}
-        errors.extend(f"{where}{name} must be {fault}" for name, fault in faults.items() if fault)
-        return {name: found[name] for name, fault in faults.items() if not fault}
 
-    outer = {"version": _Field(str, VERSION), "context_id": _Field(str, "default"), "budget": _Field(dict, {})}
-    recipe = read(given, outer | {"steps": _Field(list, _REQUIRED)}, "")
-    if recipe.get("version", VERSION) != VERSION:
-        errors.append(f"version must be '{VERSION}'")
-    steps, recipe["steps"] = recipe.get("steps", []), []
-    limits = {"max_steps": _Field(int, max(len(steps), 1), 1), "max_sub_queries": _Field(int, 20)}
-    recipe["budget"] = read(recipe.get("budget", {}), limits, "budget.")
-    for index, step in enumerate(steps):
-        op, where = step.get("op") if isinstance(step, dict) else None, f"steps[{index}]."
+def validate(given: Recipe) -> Validated:
+    reader = _Reader()
+    recipe = reader.read_recipe(given)
+    return Validated(recipe, reader.errors, reader.dropped)
+
+
+class _Reader:
+    """It goes on after an error, so that one reply names them all. A `prefix` is a place, such as `steps[0].`."""
+
+    def __init__(self) -> None:
+        self.errors: list[str] = []
+        self.dropped: list[str] = []
+
+    def read_recipe(self, given: Recipe) -> Recipe:
+        recipe = self._read_object(given, _RECIPE_FIELDS, "")
+        if recipe.get("version", VERSION) != VERSION:
+            self.errors.append(f"version must be '{VERSION}'")
+        steps = recipe.get("steps", [])
+        budget_fields = {
+            "max_steps": _Field(int, max(len(steps), 1), least=1),
+            "max_sub_queries": _Field(int, _DEFAULT_MAX_SUB_QUERIES),
+        }
+        recipe["budget"] = self._read_object(recipe.get("budget", {}), budget_fields, "budget.")
+        recipe["steps"] = [self._read_step(step, f"steps[{index}].") for index, step in enumerate(steps)]
+        return recipe
+
+    def _read_step(self, given: Any, prefix: str) -> Step:
+        op = given.get("op") if isinstance(given, dict) else None
         if not isinstance(op, str) or op not in _OPS:
-            errors.append(f"{where}op {op!r} is not supported; the ops are {', '.join(_OPS)}")
-            continue
-        recipe["steps"].append(read(step, {"op": _TEXT, **_OPS[op], "input": _NAME, "store": _NAME}, where))
-        errors.extend(where + fault for fault in _conflicts(recipe["steps"][-1]))
-    return recipe, errors, dropped
+            self.errors.append(f"{prefix}op {op!r} is not supported; the ops are {', '.join(_OPS)}")
+            return {}
+        fields = {"op": _REQUIRED_TEXT, **_OPS[op], "input": _OPTIONAL_TEXT, "store": _OPTIONAL_TEXT}
+        step = self._read_object(given, fields, prefix)
+        self.errors += [prefix + conflict for conflict in _conflicts(step)]
+        return step
+
+    def _read_object(self, given: Any, fields: dict[str, _Field], prefix: str) -> dict[str, Any]:
+        """The fields that have a valid value or a default."""
+        if not isinstance(given, dict):
+            self.errors.append(f"{prefix.removesuffix('.')} must be an object")
+            return {}
+        self.dropped += [f"{prefix}{key}" for key in given if key not in fields]
+        valid = {}
+        for name, field in fields.items():
+            value = field.default if given.get(name) is None else given[name]
+            if value is None:
+                continue
+            if requirement := field.unmet_by(value):
+                self.errors.append(f"{prefix}{name} must be {requirement}")
+            else:
+                valid[name] = value
+        return valid
 
 
-def _fault(value: Any, field: _Field) -> str | None:
-    if field.kind is int:
-        return "an integer" if type(value) is not int else f">= {field.least}" if value < field.least else None
-    if field.kind in (str, list):
-        name = "string" if field.kind is str else "list"
-        return None if isinstance(value, field.kind) and value else f"a non-empty {name}"
-    return None if isinstance(value, field.kind) else "a boolean" if field.kind is bool else "an object"
-
-
-def _conflicts(step: dict[str, Any]) -> list[str]:
+def _conflicts(step: Step) -> list[str]:
+    """What is wrong with a step, beyond the types of its fields."""
     try:
         re.compile(step.get("pattern", ""))
     except (re.error, OverflowError, RecursionError) as error:
         return [f"pattern is not a valid regex: {error}"]
-    conflicts = {
-        "overlap must be < chunk_size": "chunk_size" in step and step.get("overlap", 0) >= step["chunk_size"],
-        "pattern or contains is required": step["op"] == "filter" and not step.keys() & {"pattern", "contains"},
-        f"backend must be one of {', '.join(_BACKENDS)}": step.get("backend", "auto") not in _BACKENDS,
-    }
-    return [conflict for conflict, applies in conflicts.items() if applies]
-
-
-def estimate(recipe: Recipe, dropped: list[str], chars: int | None) -> dict[str, Any]:
-    """Upper bounds. `chars` is the size of the context, if there is one."""
-    steps, budget = recipe["steps"], recipe["budget"]
-    warnings = [f"Unknown keys were dropped: {', '.join(dropped)}"] if dropped else []
-    # How many items and characters a value has at most, where that is known.
-    size: tuple[int | None, int | None] = (None, chars)
-    named, calls, hits = {"ctx": size}, 0, 0
-    for number, step in enumerate(steps, 1):
-        items, length = size = named.get(step["input"], (None, None)) if "input" in step else size
-        match step["op"]:
-            case "search":
-                size, hits = (step["max_results"], None), hits + step["max_results"]
-            case "chunk" if length is not None:
-                stride = step["chunk_size"] - step["overlap"]
-                size = (-(-max(length - step["chunk_size"], 0) // stride) + bool(length), None)
-            case "chunk":
-                size = (None, None)
-            case "take":
-                size = (min(step["count"], step["count"] if items is None else items), length)
-            case "peek" if "end" in step:
-                size = (None, max(step["end"] - step["start"], 0))
-            case "map_sub_query":
-                bounds = [bound for bound in (items, step.get("limit")) if bound is not None]
-                size, calls = (min(bounds, default=None), None), calls + min(bounds, default=0)
-                warnings += (
-                    [] if bounds else [f"The sub-queries of step {number} depend on the data, and are not counted"]
-                )
-            case "sub_query" | "aggregate":
-                size, calls = (None, None), calls + 1
-            case "assign":
-                named[step["name"]] = size
-            case "load":
-                size = named.get(step["name"], (None, None))
-            case "finalize":
-                break
-        named |= {step["store"]: size} if "store" in step else {}
-    if len(steps) > budget["max_steps"]:
-        warnings.append(f"Recipe has more steps than budget.max_steps ({len(steps)} > {budget['max_steps']})")
-    if calls > budget["max_sub_queries"]:
-        warnings.append(
-            f"Projected sub-query count exceeds budget.max_sub_queries ({calls} > {budget['max_sub_queries']})"
-        )
-    return {
-        "step_count": len(steps),
-        "operation_counts": dict(collections.Counter(step["op"] for step in steps)),
-        "projected_sub_queries": calls,
-        "projected_max_search_hits": hits,
-        "warnings": warnings,
-    }
+    conflicts = []
+    if "chunk_size" in step and step.get("overlap", 0) >= step["chunk_size"]:
+        conflicts.append("overlap must be < chunk_size")
+    if step["op"] == "filter" and "pattern" not in step and "contains" not in step:
+        conflicts.append("pattern or contains is required")
+    if step.get("backend", "auto") not in _BACKENDS:
+        conflicts.append(f"backend must be one of {', '.join(_BACKENDS)}")
+    return conflicts

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any, NoReturn
 
 from aleph._worker.sub_queries import Ask, SubQueryError, as_list
-from aleph.repl.helpers._text import as_string, as_text, is_abridged
+from aleph.repl.helpers._text import as_string, is_abridged, without_surrogates
 
 if TYPE_CHECKING:
     from aleph.types import AlephResponse
@@ -19,6 +19,8 @@ class Finished(BaseException):
 
 
 class Runs:
+    """Its public methods are helpers, so `help()` shows their docs."""
+
     def __init__(self, ask: Ask, variables: dict[str, Any]) -> None:
         self._ask = ask
         self._variables = variables
@@ -28,7 +30,7 @@ class Runs:
         text = as_string(answer) if is_abridged(answer) else str(answer)
         if answer is None or not text.strip():
             raise ValueError(f"{answer!r} is no answer. If nothing was found, say so in words")
-        self._ask({"kind": "final"}, as_text(text).string(), RuntimeError)
+        self._ask({"kind": "final"}, without_surrogates(text), RuntimeError)
         raise Finished
 
     def FINAL_VAR(self, name: str) -> NoReturn:
@@ -49,9 +51,11 @@ class Runs:
             raise TypeError("the query must be a str; the data goes in the context")
         subjects = as_list("contexts", contexts)
         texts = [as_string(subject) for subject in subjects]
-        kinds = [(len(text), isinstance(each, (dict, list, tuple))) for text, each in zip(texts, subjects, strict=True)]
-        call = {"kind": "sub_aleph", "question_length": len(query), "texts": kinds}
-        responses, _ = self._ask(call, as_text("".join([query, *texts])).string(), SubQueryError)
+        are_json = [isinstance(subject, (dict, list, tuple)) for subject in subjects]
+        lengths = [len(text) for text in texts]
+        call = {"kind": "sub_aleph", "question_length": len(query), "texts": list(zip(lengths, are_json, strict=True))}
+        stream = without_surrogates("".join([query, *texts]))
+        responses, _ = self._ask(call, stream, SubQueryError)
         return [AlephResponse(**response, trajectory=[]) for response in responses]
 
 

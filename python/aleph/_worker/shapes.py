@@ -2,6 +2,8 @@
 
 from aleph._core import Text
 
+_CHARS_PER_TOKEN = 4
+
 
 def json_value(text: Text) -> object:
     import json
@@ -16,6 +18,7 @@ def json_lines(text: Text) -> list[object]:
 
 
 def given(value: object, _: Text) -> object:
+    """The value that a caller gave, from which the text was made."""
     return value
 
 
@@ -24,4 +27,4 @@ def collection(objects: dict[str, object], text: Text) -> object:
     from aleph.types import ContextCollection
 
     items = [(name, objects[name] if name in objects else text.file(name).string()) for name in text.paths()]
-    return ContextCollection(items, total_size_tokens_estimate=text.char_count // 4)
+    return ContextCollection(items, total_size_tokens_estimate=text.char_count // _CHARS_PER_TOKEN)

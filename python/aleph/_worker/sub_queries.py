@@ -4,12 +4,16 @@ import re
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from aleph.repl.helpers._text import Regex, as_string, as_text
+from aleph.repl.helpers._text import Regex, as_string, without_surrogates
 
 HELPER_NAMES = ("sub_query", "sub_query_batch", "sub_query_map", "sub_query_strict", "budget")
 SERVER_HELPER_NAMES = ("set_backend", "get_config")
 
 Ask = Callable[[dict[str, Any], str, type[Exception]], tuple[Any, Any]]
+"""Sends a call and its text to the server, and gives a value and an attachment. A refusal raises the given type."""
+
+_OPTION_TYPES = {"model": str, "retry_prompt": str, "max_retries": int}
+_FLAG_LETTERS = {re.ASCII: "a", re.IGNORECASE: "i", re.DOTALL: "s", re.VERBOSE: "x"}
 
 
 class SubQueryError(RuntimeError):
@@ -28,6 +32,8 @@ class SubQueryValidationError(SubQueryError, ValueError):
 
 
 class SubQueries:
+    """But for `fan_out`, its public methods are helpers, so `help()` shows their docs."""
+
     def __init__(self, ask: Ask) -> None:
         self._ask = ask
 
@@ -83,8 +89,10 @@ class SubQueries:
         if limit is not None and limit <= 0:
             raise ValueError("limit must be > 0")
         left_out = len(tasks[limit:]) if limit else 0
-        options = {"model": model, "schema": schema, "cache": cache, "most_at_once": None if parallel else 1}
-        return self.fan_out(tasks[:limit], slices[:limit], left_out, **options)
+        most_at_once = None if parallel else 1
+        return self.fan_out(
+            tasks[:limit], slices[:limit], left_out, model=model, schema=schema, cache=cache, most_at_once=most_at_once
+        )
 
     def sub_query_strict(
         self,
@@ -101,48 +109,80 @@ class SubQueries:
         """`sub_query`, asked again up to `max_retries` times until the regex finds a match in the reply."""
         if max_retries is not None and max_retries < 0:
             raise ValueError("max_retries must be >= 0")
-        checks = {"validate_regex": _source(validate_regex), "max_retries": max_retries, "retry_prompt": retry_prompt}
-        return self.fan_out([prompt], [context_slice], 0, model=model, schema=schema, cache=cache, **checks)[0]
+        (answer,) = self.fan_out(
+            [prompt],
+            [context_slice],
+            model=model,
+            schema=schema,
+            cache=cache,
+            validate_regex=_regex_source(validate_regex),
+            max_retries=max_retries,
+            retry_prompt=retry_prompt,
+        )
+        return answer
 
     def budget(self) -> dict[str, Any]:
         """The model calls, tokens and cost that are spent, and what is left."""
-        return dict(self._ask({"kind": "budget"}, "", RuntimeError)[0])
+        report, _ = self._ask({"kind": "budget"}, "", RuntimeError)
+        return dict(report)
 
     def set_backend(self, name: str) -> str:
         """Choose who answers: auto, api, claude, codex, gemini, kimi or aider."""
-        return str(self._ask({"kind": "set_backend", "name": str(name)}, "", ValueError)[0])
+        confirmation, _ = self._ask({"kind": "set_backend", "name": str(name)}, "", ValueError)
+        return str(confirmation)
 
     def get_config(self) -> dict[str, Any]:
         """The backend and its settings."""
-        return dict(self._ask({"kind": "get_config"}, "", RuntimeError)[0])
+        report, _ = self._ask({"kind": "get_config"}, "", RuntimeError)
+        return dict(report)
 
-    def fan_out(self, prompts: list[Any], slices: list[Any], left_out: int = 0, **options: Any) -> list[Any]:
+    def fan_out(
+        self,
+        prompts: list[Any],
+        slices: list[Any],
+        left_out: int = 0,
+        *,
+        schema: object = None,
+        cache: bool = True,
+        **options: Any,
+    ) -> list[Any]:
+        """Ask each prompt about its slice. `left_out` counts those that a limit cut, for the reply's notice."""
         import json
 
-        if not all(isinstance(prompt, str) for prompt in prompts):
-            raise TypeError("a prompt must be a str; the data goes in the slice")
-        for name, kind in (("model", str), ("retry_prompt", str), ("max_retries", int)):
-            if not isinstance(options.get(name), kind | None):
-                raise TypeError(f"{name} must be {kind.__name__} or None")
+        _check_types(prompts, options)
         if not prompts:
             return []
-        schema = options["schema"]
-        options["schema"] = schema if schema is None or isinstance(schema, str) else json.dumps(schema)
-        texts = [None if piece is None else as_string(piece) for piece in slices]
-        # The texts travel as one stream, since together they may be far larger than a message.
-        pairs = list(zip(prompts, texts, strict=True))
-        lengths = [(len(prompt), None if text is None else len(text)) for prompt, text in pairs]
-        stream = as_text("".join(part for pair in pairs for part in pair if part)).string()
-        asking = {**options, "cache": bool(options["cache"])}
+        schema_text = schema if schema is None or isinstance(schema, str) else json.dumps(schema)
+        stream, lengths = _as_stream(prompts, slices)
+        asking = {**options, "schema": schema_text, "cache": bool(cache)}
         call = {"kind": "sub_query", "lengths": lengths, "left_out": left_out, "asking": asking}
         answers, _ = self._ask(call, stream, SubQueryError)
 
-        read = str if schema is None else json.loads
-        results = [read(answer["Ok"]) if "Ok" in answer else None for answer in answers]
+        parse = str if schema is None else json.loads
+        results = [parse(answer["Ok"]) if "Ok" in answer else None for answer in answers]
         failures = {index: answer["Err"] for index, answer in enumerate(answers) if "Err" in answer}
         if failures:
             raise _error(results, failures)
         return results
+
+
+def _check_types(prompts: list[Any], options: dict[str, Any]) -> None:
+    if not all(isinstance(prompt, str) for prompt in prompts):
+        raise TypeError("a prompt must be a str; the data goes in the slice")
+    for name, kind in _OPTION_TYPES.items():
+        if not isinstance(options.get(name), kind | None):
+            raise TypeError(f"{name} must be {kind.__name__} or None")
+
+
+def _as_stream(prompts: list[str], slices: list[Any]) -> tuple[str, list[tuple[int, int | None]]]:
+    """The texts joined, since they may be far larger than a message, and the lengths of each prompt and slice."""
+    parts = []
+    lengths = []
+    for prompt, context_slice in zip(prompts, slices, strict=True):
+        text = as_string(context_slice)
+        parts += [prompt, text]
+        lengths.append((len(prompt), None if context_slice is None else len(text)))
+    return without_surrogates("".join(parts)), lengths
 
 
 def _error(results: list[Any], failures: dict[int, Any]) -> SubQueryError:
@@ -163,9 +203,9 @@ def as_list(name: str, items: Iterable[Any]) -> list[Any]:
     return list(items)
 
 
-def _source(regex: Regex | None) -> str | None:
+def _regex_source(regex: Regex | None) -> str | None:
     """The pattern as text, with the flags of a compiled one in front."""
     if not isinstance(regex, re.Pattern):
         return regex or None
-    letters = "".join(letter for letter in "aisx" if regex.flags & getattr(re, letter.upper()))
+    letters = "".join(letter for flag, letter in _FLAG_LETTERS.items() if regex.flags & flag)
     return f"(?{letters}){regex.pattern}" if letters else regex.pattern

@@ -14,7 +14,7 @@ from aleph._worker.guard import BLOCKED_NAMES, Guard
 from aleph._worker.notices import Notices
 from aleph._worker.output import printable
 from aleph.repl import helpers
-from aleph.repl.helpers._text import STRING_TAKERS, as_string, as_text
+from aleph.repl.helpers._text import STRING_TAKERS, as_string, without_surrogates
 from aleph.repl.helpers.discovery import Passage, SharedIndex
 
 Helper = Callable[..., Any]
@@ -147,7 +147,7 @@ class Toolkit:
             "line_range": claim["line_range"],
             "note": None if note is None else printable(str(note)),
         }
-        (line_range, whereabouts), _ = self._ask(call, as_text(snippet).string())
+        (line_range, whereabouts), _ = self._ask(call, without_surrogates(snippet))
         claim["line_range"] = tuple(line_range)
         claim.update(whereabouts)
         self._evidence.append(claim)
@@ -161,7 +161,7 @@ class Toolkit:
         from aleph._values import decode
 
         self._context.publish()
-        _, encoded = self._ask({"kind": "sql"}, as_text(query).string())
+        _, encoded = self._ask({"kind": "sql"}, without_surrogates(query))
         names, rows = decode(encoded.string())
         return [dict(zip(names, row, strict=True)) for row in rows]
 
@@ -173,7 +173,7 @@ class Toolkit:
 
     def put_context(self, id: str, text: object) -> None:
         """Store text as a new context. It may replace one that a cell made, but not loaded data."""
-        self._ask({"kind": "put_context", "id": str(id)}, as_text(text).string())
+        self._ask({"kind": "put_context", "id": str(id)}, without_surrogates(text))
 
     def ctx_set(self, text: object) -> object:
         """Replace the context's text, and return it."""

@@ -1,5 +1,7 @@
 """Tracebacks that show the cells' own lines and none of Aleph's."""
 
+import functools
+
 from aleph._worker.interrupts import Interrupted
 
 
@@ -22,20 +24,34 @@ class Sources:
         return f"{self._format(earlier)}\nWhile handling that:\n{self._format(error)}"
 
     def _format(self, error: BaseException) -> str:
+        frames = self._cell_frames(error)
+        if isinstance(error, Interrupted):
+            return f"Stopped at:\n{frames}" if frames else ""
+        heading = "Traceback (most recent call last):\n" if frames else ""
+        return (heading + frames + _summary(error)).rstrip()
+
+    def _cell_frames(self, error: BaseException) -> str:
         import traceback
 
         stack = traceback.StackSummary()
-        lines: dict[str, list[str]] = {}
+        # A deep recursion names one cell a thousand times.
+        lines_of = functools.cache(self._lines)
         for frame, number in traceback.walk_tb(error.__traceback__):
             file = frame.f_code.co_filename
             if file in self.cells and number:
-                if file not in lines:
-                    lines[file] = self.cells[file].replace("\r\n", "\n").replace("\r", "\n").split("\n")
-                stack.append(traceback.FrameSummary(file, number, frame.f_code.co_name, line=lines[file][number - 1]))
-        if isinstance(error, Interrupted):
-            return "".join(["Stopped at:\n", *stack.format()]) if stack else ""
-        heading = ["Traceback (most recent call last):\n"] if stack else []
-        summary = "".join(traceback.format_exception_only(error))
-        if type(error).__module__.startswith("aleph."):
-            summary = summary.removeprefix(f"{type(error).__module__}.")
-        return "".join([*heading, *stack.format(), summary]).rstrip()
+                line = lines_of(file)[number - 1]
+                stack.append(traceback.FrameSummary(file, number, frame.f_code.co_name, line=line))
+        return "".join(stack.format())
+
+    def _lines(self, file: str) -> list[str]:
+        """The cell's lines, as the compiler counts them."""
+        return self.cells[file].replace("\r\n", "\n").replace("\r", "\n").split("\n")
+
+
+def _summary(error: BaseException) -> str:
+    """The error's type and message. Aleph's own errors go by their bare names."""
+    import traceback
+
+    summary = "".join(traceback.format_exception_only(error))
+    module = type(error).__module__
+    return summary.removeprefix(f"{module}.") if module.startswith("aleph.") else summary

@@ -8,6 +8,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from aleph._core import Request
 
+_TURN_TOKENS = 8192
+_SUB_QUERY_TOKENS = 4096
+
 
 class Bridge:
     """Made on the loop that is to run the provider."""
@@ -17,25 +20,33 @@ class Bridge:
         self._loop = asyncio.get_running_loop()
         self._pending: set[Future[Any]] = set()
 
-    def limit(self, method: str, model: str | None) -> int | None:
-        ask = getattr(self._provider, method, None)
-        return int(ask(model or "default")) if ask else None
+    def context_limit(self, model: str | None) -> int | None:
+        return self._limit("get_context_limit", model)
 
     def __call__(self, request: "Request") -> tuple[str, int, int, float | None]:
-        context = "" if request["slice"] is None else f"\n\nContext:\n{request['slice']}"
-        messages = request["conversation"] or [{"role": "user", "content": request["task"] + context}]
-        limits = [8192 if request["conversation"] else 4096, request["max_tokens"]]
-        limits.append(self.limit("get_output_limit", request["model"]))
+        """The reply, the tokens in and out, and the cost."""
         reply = self._provider.complete(
-            messages=messages,
+            messages=_messages(request),
             model=request["model"] or "default",
-            max_tokens=min(limit for limit in limits if limit),
+            max_tokens=self._max_tokens(request),
             temperature=request["temperature"] or 0.0,
         )
-        match self._wait_for(reply) if inspect.isawaitable(reply) else reply:
+        if inspect.isawaitable(reply):
+            reply = self._wait_for(reply)
+        match reply:
             case (str() | None as text, tokens_in, tokens_out, cost):
                 return text or "", int(tokens_in or 0), int(tokens_out or 0), float(cost) if cost else None
         raise TypeError("complete() must return (text, input_tokens, output_tokens, cost_usd)")
+
+    def _max_tokens(self, request: "Request") -> int:
+        usual = _TURN_TOKENS if request["conversation"] else _SUB_QUERY_TOKENS
+        limits = (usual, request["max_tokens"], self._limit("get_output_limit", request["model"]))
+        return min(limit for limit in limits if limit)
+
+    def _limit(self, method_name: str, model: str | None) -> int | None:
+        """A provider need not have the method."""
+        method = getattr(self._provider, method_name, None)
+        return int(method(model or "default")) if method else None
 
     def _wait_for(self, reply: Any) -> Any:
         async def wait() -> object:
@@ -52,3 +63,12 @@ class Bridge:
         """Stop the calls that a run has left behind."""
         for future in self._pending.copy():
             future.cancel()
+
+
+def _messages(request: "Request") -> list[dict[str, str]]:
+    if request["conversation"]:
+        return request["conversation"]
+    content = request["task"]
+    if request["slice"] is not None:
+        content += f"\n\nContext:\n{request['slice']}"
+    return [{"role": "user", "content": content}]

@@ -1,11 +1,16 @@
 """What a provider is, and the part that the built-in ones share."""
 
 import functools
+import math
 from typing import Any, Protocol
 
 from aleph._core import Loop
 from aleph._threads import in_thread
 from aleph.types import Message
+
+_BYTES_PER_TOKEN = 4
+_ASSUMED_CONTEXT_TOKENS = 60_000
+_ASSUMED_OUTPUT_TOKENS = 8192
 
 
 class ProviderError(RuntimeError):
@@ -61,7 +66,9 @@ class BuiltInProvider:
         timeout_seconds: float | None = None,
     ) -> tuple[str, int, int, float]:
         """One reply, with retries. The cost is 0 unless the provider reports it."""
-        options: dict[str, Any] = self._options | ({"timeout_seconds": timeout_seconds} if timeout_seconds else {})
+        options: dict[str, Any] = dict(self._options)
+        if timeout_seconds:
+            options["timeout_seconds"] = timeout_seconds
         converse = functools.partial(
             self._loop.converse,
             messages,
@@ -77,12 +84,12 @@ class BuiltInProvider:
 
     def count_tokens(self, text: str, model: str) -> int:
         """An estimate. Budgets use the provider's own count."""
-        return -(-len(text.encode(errors="replace")) // 4)
+        return math.ceil(len(text.encode(errors="replace")) / _BYTES_PER_TOKEN)
 
     def get_context_limit(self, model: str) -> int:
         """The window that Aleph assumes. If the provider refuses a conversation, it is compacted further."""
         limit = self._options.get("context_limit")
-        return limit if isinstance(limit, int) else 60_000
+        return limit if isinstance(limit, int) else _ASSUMED_CONTEXT_TOKENS
 
     def get_output_limit(self, model: str) -> int:
-        return 8192
+        return _ASSUMED_OUTPUT_TOKENS

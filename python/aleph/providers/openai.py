@@ -15,5 +15,11 @@ class OpenAIProvider(BuiltInProvider):
         max_retries: int | None = None,
         backoff_base_seconds: float | None = None,
     ) -> None:
-        retrying = {"max_retries": max_retries, "backoff_base_seconds": backoff_base_seconds}
-        super().__init__(api_key, base_url, http_client, organization=organization, **retrying)
+        super().__init__(
+            api_key,
+            base_url,
+            http_client,
+            organization=organization,
+            max_retries=max_retries,
+            backoff_base_seconds=backoff_base_seconds,
+        )

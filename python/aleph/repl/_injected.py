@@ -16,7 +16,10 @@ _answering: ContextVar[Caller] = ContextVar("answering")
 
 
 class Caller:
-    """It holds no `REPLEnvironment`: the core holds it, and such a cycle would never be collected."""
+    """Calls the functions of one `REPLEnvironment`.
+
+    It must not hold that environment: the core holds the caller, and such a cycle would never be collected.
+    """
 
     def __init__(self) -> None:
         self.loop: asyncio.AbstractEventLoop | None = None
@@ -35,6 +38,7 @@ class Caller:
             raise RuntimeError("an injected function cannot use the REPLEnvironment whose cell is waiting for it")
 
     def answer(self, function: Callable[..., Any], request: Request) -> tuple[str, int, int, None]:
+        """Answer a sub-query in the form of a backend. With no tokens and no cost, the core estimates them."""
         model = {} if request["model"] is None else {"model": request["model"]}
         answer = self.call(function, request["task"], request["slice"], **model)
         if not isinstance(answer, str):

@@ -28,10 +28,15 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
 
     def reducer_override(self, value: object) -> Any:
         module = sys.modules.get(value.__module__) if isinstance(value, (type, FunctionType)) else None
-        if module and _is_users(module) and module.__name__ not in cloudpickle.list_registry_pickle_by_value():
+        if module and _is_users(module):
+            self._send_by_value(module)
+        return super().reducer_override(value)
+
+    def _send_by_value(self, module: ModuleType) -> None:
+        """The registry is the whole program's, so it is left as it was found."""
+        if module.__name__ not in cloudpickle.list_registry_pickle_by_value():
             cloudpickle.register_pickle_by_value(module)
             self._cleanup.callback(cloudpickle.unregister_pickle_by_value, module)
-        return super().reducer_override(value)
 
 
 def _is_users(module: ModuleType) -> bool:

@@ -12,7 +12,7 @@ from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Self
 
-from aleph._core import Repl, Text
+from aleph._core import Repl
 from aleph._threads import in_thread, never
 from aleph._values import decode
 from aleph._worker import sub_queries
@@ -20,7 +20,7 @@ from aleph._worker.guard import DEFAULT_ALLOWED_IMPORTS, SecurityError
 from aleph._worker.toolkit import OWN_HELPER_NAMES
 from aleph.repl import helpers
 from aleph.repl._injected import Caller, unless_blocked
-from aleph.repl.helpers._text import as_text
+from aleph.repl._results import decoded_value, execution_result, not_run
 from aleph.types import Budget, ContextCollection, ExecutionResult, Opaque
 
 if TYPE_CHECKING:
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
     from aleph._core import Outcome
 
 __all__ = ["DEFAULT_ALLOWED_IMPORTS", "ExecutionResult", "Opaque", "REPLEnvironment", "SandboxConfig", "SecurityError"]
-
-_CUT_MARK = "\n... [OUTPUT TRUNCATED]"
 
 
 @dataclass
@@ -129,10 +127,14 @@ class REPLEnvironment:
         if name in helpers.STANDALONE_HELPER_NAMES:
             helper: Callable[..., Any] = getattr(helpers, name)
             return helper
-        asking = sub_queries.HELPER_NAMES if self._has_sub_queries else ()
-        if name not in (*helpers.CONTEXT_HELPER_NAMES, *OWN_HELPER_NAMES, *asking, *self._functions):
+        sub_query_names = sub_queries.HELPER_NAMES if self._has_sub_queries else ()
+        if name not in (*helpers.CONTEXT_HELPER_NAMES, *OWN_HELPER_NAMES, *sub_query_names, *self._functions):
             return None
-        return lambda *args, **kwargs: self._value_of({"kind": "invoke", "name": name}, _pickled((args, kwargs)))
+
+        def invoke(*args: object, **kwargs: object) -> Any:
+            return self._value_of({"kind": "invoke", "name": name}, _pickled((args, kwargs)))
+
+        return invoke
 
     def inject_sub_query(self, fn: Callable[..., Any], budget: Budget | None = None) -> None:
         """Give cells the sub-query helpers, answered by `fn(prompt, context_slice)`.
@@ -156,27 +158,12 @@ class REPLEnvironment:
         self, code: str, loop: asyncio.AbstractEventLoop | None, is_cancelled: Callable[[], bool]
     ) -> ExecutionResult:
         if not self.config.enable_code_execution:
-            return ExecutionResult("", "", None, [], False, 0.0, "Code execution disabled")
+            return not_run("Code execution disabled")
         try:
             outcome = self._act({"kind": "run", "code": code}, None, loop, is_cancelled)
         except UnicodeEncodeError as surrogate:
-            return ExecutionResult("", "", None, [], False, 0.0, f"UnicodeEncodeError in the code: {surrogate}")
-        error, limit = outcome["error"], self._limit()
-        complaints = outcome["stderr"].chars(0, None if limit is None else limit + 1)
-        complaints = complaints or ("" if error is None or outcome["was_refused"] else error)
-        notices = "".join(f"[{notice}]\n" for notice in outcome["notices"])
-        stdout, stdout_was_cut = _cut(outcome["stdout"], limit)
-        stderr, stderr_was_cut = _cut(Text(notices + complaints), limit)
-        value = _decoded(outcome)
-        return ExecutionResult(
-            stdout=stdout,
-            stderr=stderr,
-            return_value=_cut(as_text(value), limit)[0] if outcome["value_was_cut"] else value,
-            variables_updated=outcome["updated"],
-            truncated=stdout_was_cut or stderr_was_cut or outcome["value_was_cut"],
-            execution_time_ms=outcome["seconds"] * 1000,
-            error=error,
-        )
+            return not_run(f"UnicodeEncodeError in the code: {surrogate}")
+        return execution_result(outcome, self._output_limit())
 
     def _value_of(self, action: dict[str, str], attachment: bytes | None = None) -> Any:
         outcome = self._act(action, attachment, self._loop, never)
@@ -184,7 +171,7 @@ class REPLEnvironment:
             warnings.warn(notice, stacklevel=3)
         if outcome["error"] is not None:
             raise RuntimeError(outcome["error"])
-        return _decoded(outcome)
+        return decoded_value(outcome)
 
     def _act(
         self,
@@ -194,34 +181,43 @@ class REPLEnvironment:
         is_cancelled: Callable[[], bool],
     ) -> Outcome:
         self._caller.refuse_reentry()
-        rules = {
-            "unrestricted": bool(self.config.unrestricted),
-            "allowed_imports": list(self.config.allowed_imports),
-            "values_as_data": True,
-            "max_value_chars": self._limit(),
-            "has_sub_queries": self._has_sub_queries,
-            "functions": list(self._functions),
-        }
         self._caller.loop = unless_blocked(loop)
-        act = functools.partial(self._open().act, rules=rules, functions=self._call_function, is_cancelled=is_cancelled)
-        with self._context_lock:
-            if self._needs_context:
-                error = act({"kind": "load"}, self._context_pickle, timeout=0)["error"]
-                if error is not None:
-                    raise RuntimeError(f"The context could not be unpickled in the sandbox: {error}")
-                self._needs_context = False
+        act = functools.partial(
+            self._open().act, rules=self._rules(), functions=self._call_function, is_cancelled=is_cancelled
+        )
+        self._send_context(act)
         outcome = act(action, attachment, timeout=self.config.timeout_seconds or 0)
-        outcome["notices"][:0] = self._load_notices
+        outcome["notices"] = self._load_notices + outcome["notices"]
         self._load_notices = []
         if outcome["lost_everything"] or self.context_var_name in outcome["lost"]:
             self._needs_context = self._context_pickle is not None
         return outcome
 
+    def _rules(self) -> dict[str, Any]:
+        return {
+            "unrestricted": bool(self.config.unrestricted),
+            "allowed_imports": list(self.config.allowed_imports),
+            "values_as_data": True,
+            "max_value_chars": self._output_limit(),
+            "has_sub_queries": self._has_sub_queries,
+            "functions": list(self._functions),
+        }
+
+    def _send_context(self, act: Callable[..., Outcome]) -> None:
+        """Give the worker a context that is an object, if it does not have it."""
+        with self._context_lock:
+            if not self._needs_context:
+                return
+            outcome = act({"kind": "load"}, self._context_pickle, timeout=0)
+            if outcome["error"] is not None:
+                raise RuntimeError(f"The context could not be unpickled in the sandbox: {outcome['error']}")
+            self._needs_context = False
+
     def _call_function(self, name: str, encoded: str) -> bytes:
         arguments, keywords = decode(encoded)
         return _pickled(self._caller.call(self._functions[name], *arguments, **keywords))
 
-    def _limit(self) -> int | None:
+    def _output_limit(self) -> int | None:
         limit = self.config.max_output_chars
         return int(limit) if limit and limit > 0 else None
 
@@ -241,18 +237,3 @@ def _pickled(value: object) -> bytes:
     from aleph.repl._pickling import dumps
 
     return dumps(value)
-
-
-def _decoded(outcome: Outcome) -> Any:
-    if outcome["value"] is None:
-        return None
-    try:
-        return decode(outcome["value"])
-    except (ValueError, TypeError, LookupError, ArithmeticError, RecursionError) as error:
-        return Opaque("unknown", f"<a value that could not be copied: {error}>")
-
-
-def _cut(text: Text, limit: int | None) -> tuple[str, bool]:
-    if limit is None or text.char_count <= limit:
-        return text.string(), False
-    return (text.chars(0, max(limit - len(_CUT_MARK), 0)) + _CUT_MARK)[-limit:], True

@@ -1,12 +1,15 @@
 """Turning a context into text, and a helper's arguments into a pattern."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any, TypeVar
 
 from aleph._core import Text
 
 Regex = str | re.Pattern[str]
+SURROGATE = "[\ud800-\udfff]"
+"""A pattern for the characters that a `str` can hold and UTF-8 cannot."""
+
 _Helper = TypeVar("_Helper", bound=Callable[..., Any])
 
 STRING_TAKERS: set[Callable[..., Any]] = set()
@@ -30,10 +33,12 @@ def as_pattern(pattern: Regex, flags: int = 0) -> re.Pattern[str]:
 
 def is_abridged(value: object) -> bool:
     """Whether `str` would leave out the middle, as it does for the arrays of numpy and pandas."""
-    return type(value).__module__.partition(".")[0] in ("numpy", "pandas") and bool(getattr(value, "ndim", 0))
+    package, _, _ = type(value).__module__.partition(".")
+    return package in ("numpy", "pandas") and bool(getattr(value, "ndim", 0))
 
 
 def as_string(ctx: object) -> str:
+    """Any value as the text that helpers read: a table as CSV, and a list or a dict as JSON."""
     if isinstance(ctx, str):
         return ctx
     if isinstance(ctx, Text):
@@ -66,7 +71,12 @@ def as_text(ctx: object) -> Text:
     try:
         return Text(string)
     except UnicodeEncodeError:
-        return Text(re.sub("[\ud800-\udfff]", "\ufffd", string))
+        return Text(re.sub(SURROGATE, "\ufffd", string))
+
+
+def without_surrogates(value: object) -> str:
+    """The value as a string that can be sent to the server."""
+    return as_text(value).string()
 
 
 def sparse_matches(
@@ -75,7 +85,10 @@ def sparse_matches(
     """What `finditer` gives, from the places where the core says a match may start; None if `re` alone is quicker."""
 
     def matches(starts: list[int]) -> Iterator[re.Match[str]]:
-        whole, end = string() if starts else "", 0
+        if not starts:
+            return
+        whole = string()
+        end = 0
         for start in starts:
             if start >= end and (match := compiled.match(whole, start)):
                 end = match.end()
@@ -85,6 +98,13 @@ def sparse_matches(
     return None if starts is None else matches(starts)
 
 
+def found_groups(compiled: re.Pattern[str]) -> Sequence[int]:
+    """The groups that `findall` gives: all that there are, or else the whole match."""
+    return range(1, compiled.groups + 1) if compiled.groups else [0]
+
+
 def as_found(matches: Iterator[re.Match[str]], groups: int) -> list[Any]:
     """What `findall` makes of matches."""
-    return [match.groups("") if groups > 1 else match[groups] or "" for match in matches]
+    if groups > 1:
+        return [match.groups("") for match in matches]
+    return [match[groups] or "" for match in matches]

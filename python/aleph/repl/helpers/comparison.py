@@ -12,12 +12,15 @@ def _lines(ctx: object) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 
+def _lines_with_ends(ctx: object) -> list[str]:
+    return re.findall(r"[^\n]*\n|[^\n]+", as_string(ctx))
+
+
 def diff(ctx1: object, ctx2: object, context_lines: int = 3) -> str:
     """A unified diff; empty if the texts are the same."""
     import difflib
 
-    first, second = (re.findall(r"[^\n]*\n|[^\n]+", as_string(ctx)) for ctx in (ctx1, ctx2))
-    changes = difflib.unified_diff(first, second, n=context_lines)
+    changes = difflib.unified_diff(_lines_with_ends(ctx1), _lines_with_ends(ctx2), n=context_lines)
     # Otherwise a last line without a line break would run into the next line of the diff.
     return "".join(line if line.endswith("\n") else line + "\n" for line in changes)
 
@@ -37,7 +40,8 @@ def common_lines(ctx1: object, ctx2: object) -> list[str]:
 
 def diff_lines(ctx1: object, ctx2: object) -> dict[str, list[str]]:
     """`{only_in_first, only_in_second}`: the lines that just one text has, once each."""
-    first, second = dict.fromkeys(_lines(ctx1)), dict.fromkeys(_lines(ctx2))
+    first = dict.fromkeys(_lines(ctx1))
+    second = dict.fromkeys(_lines(ctx2))
     return {
         "only_in_first": [line for line in first if line not in second],
         "only_in_second": [line for line in second if line not in first],
@@ -53,7 +57,9 @@ def embed_text(text: str, dim: int = 256) -> list[float]:
     if dim <= 0:
         raise ValueError("dim must be > 0")
     vector = [0.0] * dim
-    for word, count in collections.Counter(re.findall(r"[a-z0-9_]{2,}", as_string(text).lower())).items():
-        vector[int.from_bytes(hashlib.blake2b(word.encode(), digest_size=4).digest(), "little") % dim] += count
+    words = re.findall(r"[a-z0-9_]{2,}", as_string(text).lower())
+    for word, count in collections.Counter(words).items():
+        digest = hashlib.blake2b(word.encode(), digest_size=4).digest()
+        vector[int.from_bytes(digest, "little") % dim] += count
     length = math.sqrt(sum(weight * weight for weight in vector)) or 1.0
     return [weight / length for weight in vector]

@@ -55,14 +55,17 @@ def extract(
     A match that begins with `lead` is reported without it. `line_filter` is a quicker pattern
     that finds every line with a match, for forms that do not start with fixed text.
     """
-    return as_text(ctx).extract(
-        re.compile("|".join(forms), flags), lead, re.compile(line_filter, flags) if line_filter else None
-    )
+    text = as_text(ctx)
+    pattern = re.compile("|".join(forms), flags)
+    compiled_filter = re.compile(line_filter, flags) if line_filter else None
+    return text.extract(pattern, lead, compiled_filter)
 
 
 def extract_numbers(ctx: object, include_negative: bool = True, include_decimals: bool = True) -> list[ExtractedMatch]:
     """Runs of digits, with their minus sign and fraction. A comma splits a number."""
-    return extract(ctx, ("-?" if include_negative else "") + r"\d+" + (r"(?:\.\d+)?" if include_decimals else ""))
+    sign = "-?" if include_negative else ""
+    fraction = r"(?:\.\d+)?" if include_decimals else ""
+    return extract(ctx, rf"{sign}\d+{fraction}")
 
 
 @takes_string
@@ -80,20 +83,23 @@ def extract_dates(ctx: object) -> list[ExtractedMatch]:
     """Such as `2024-03-01`, `3/1/24`, `3-1-2024`, `Mar 1, 2024` and `1 March 2024`."""
     numeric = r"\d{4}-\d\d-\d\d|\d{4}/\d\d/\d\d|\b\d\d?/\d\d?/\d{2,4}\b|\b\d\d?-\d\d?-\d{2,4}\b"
     worded = rf"\b{_MONTH}\.?\s+\d\d?,?\s+\d{{4}}\b|\b\d\d?\s+{_MONTH}\.?\s+\d{{4}}\b"
-    return extract(ctx, numeric, worded, rf"\b\d\d/{_MONTH}/\d{{4}}\b", flags=re.ASCII | re.IGNORECASE)
+    access_log = rf"\b\d\d/{_MONTH}/\d{{4}}\b"
+    return extract(ctx, numeric, worded, access_log, flags=re.ASCII | re.IGNORECASE)
 
 
 def extract_times(ctx: object) -> list[ExtractedMatch]:
     """`H:MM`, with seconds and am or pm if they follow."""
-    half = r"\s*[aApP][mM]\b"
-    return extract(ctx, rf"(?:\b|T)\d\d?:[0-5]\d(?::[0-6]\d(?:{half})?|{half}|\b)", lead="T")
+    am_pm = r"\s*[aApP][mM]\b"
+    return extract(ctx, rf"(?:\b|T)\d\d?:[0-5]\d(?::[0-6]\d(?:{am_pm})?|{am_pm}|\b)", lead="T")
 
 
 def extract_timestamps(ctx: object) -> list[ExtractedMatch]:
     """A date with its time: ISO 8601, `2024/03/01 10:20:30`, and the forms of syslog and access logs."""
     iso = rf"\d{{4}}-\d\d-\d\d[T ]{_CLOCK}(?:\.\d+)?(?:Z|[+-]\d\d:?\d\d)?"
     access_log = rf"\b\d\d/(?i:{_MONTH})/\d{{4}}:{_CLOCK}(?: [+-]\d{{4}})?"
-    return extract(ctx, iso, access_log, rf"\d{{4}}/\d\d/\d\d {_CLOCK}", rf"\b(?i:{_MONTH})\s+\d\d?\s+{_CLOCK}")
+    slashed = rf"\d{{4}}/\d\d/\d\d {_CLOCK}"
+    syslog = rf"\b(?i:{_MONTH})\s+\d\d?\s+{_CLOCK}"
+    return extract(ctx, iso, access_log, slashed, syslog)
 
 
 def extract_emails(ctx: object) -> list[ExtractedMatch]:
@@ -108,10 +114,15 @@ def extract_urls(ctx: object) -> list[ExtractedMatch]:
 
 def extract_ips(ctx: object, include_ipv6: bool = False) -> list[ExtractedMatch]:
     """Dotted quads, with their range unchecked, and IPv6 addresses on request."""
-    v4, group = r"\b\d{1,3}\.\d{1,3}\.\d{1,3}\.\d{1,3}\b", _HEX + "{1,4}"
-    run = f"{group}(?::{group}){{0,6}}"
-    v6 = [rf"\b{group}(?::{group}){{7}}\b", rf"::[fF]{{4}}:{v4}", rf"(?:\b{run})?::{run}\b"]
-    return extract(ctx, v4, *(v6 if include_ipv6 else []))
+    v4 = r"\b\d{1,3}\.\d{1,3}\.\d{1,3}\.\d{1,3}\b"
+    if not include_ipv6:
+        return extract(ctx, v4)
+    group = _HEX + "{1,4}"
+    groups = f"{group}(?::{group}){{0,6}}"
+    full_v6 = rf"\b{group}(?::{group}){{7}}\b"
+    mapped_v4 = rf"::[fF]{{4}}:{v4}"
+    shortened_v6 = rf"(?:\b{groups})?::{groups}\b"
+    return extract(ctx, v4, full_v6, mapped_v4, shortened_v6)
 
 
 def extract_phones(ctx: object) -> list[ExtractedMatch]:
@@ -165,11 +176,14 @@ def extract_exceptions(ctx: object) -> list[ExtractedMatch]:
     # Further along a line, a dotted name before a colon is mostly a logger's.
     by_place = rf"(?:^|{_CAUSE})(?:\w+(?:\.|::))+(?:[A-Z]\w*[a-z0-9]|\w*error|timeout): .*"
     built_in = r"\b(?:KeyboardInterrupt|SystemExit|GeneratorExit|Stop(?:Async)?Iteration)\b.*"
-    frames = r"\bat [\w.$<>/]+\([^()]*\)", r'File "[^"]+", line \d+'
+    java_frame = r"\bat [\w.$<>/]+\([^()]*\)"
+    python_frame = r'File "[^"]+", line \d+'
+    forms = [by_name, by_module, by_place, built_in, "Traceback.*", java_frame, python_frame]
+
     words = r'Exception|Error|Throwable|Traceback|Interrupt|Exit|Iteration|File "|at .+\(|error|exc|timeout: |::'
     # The regex crate looks for fixed text first, and spells out only a class of up to ten letters.
     signs = rf"{words}|\.[A-I]\w*: |\.[J-R]\w*: |\.[S-Z]\w*: "
-    return extract(ctx, by_name, by_module, by_place, built_in, "Traceback.*", *frames, lead=_CAUSE, line_filter=signs)
+    return extract(ctx, *forms, lead=_CAUSE, line_filter=signs)
 
 
 def extract_json_objects(ctx: object) -> list[ExtractedMatch]:

@@ -34,7 +34,8 @@ def grep_v(ctx: object, pattern: Regex, flags: int = 0) -> list[str]:
 @takes_string
 def grep_c(ctx: object, pattern: Regex, flags: int = 0) -> int:
     """The number of lines that match."""
-    return as_text(ctx).page(as_pattern(pattern, flags), {})[0]
+    total, _, _ = as_text(ctx).page(as_pattern(pattern, flags), {})
+    return total
 
 
 def uniq(ctx: object) -> list[str]:
@@ -56,7 +57,10 @@ def blank_lines(ctx: object) -> list[int] | list[str]:
     """The numbers of the lines that hold only white space; in a folder, `path:number`."""
     text = as_text(ctx)
     numbers = text.blank_line_numbers()
-    return ["{1}:{0}".format(*text.place(number - text.base)) for number in numbers] if text.paths() else numbers
+    if not text.paths():
+        return numbers
+    places = (text.place(number - text.base) for number in numbers)
+    return [f"{path}:{number}" for number, path, _ in places]
 
 
 def sort_lines(ctx: object, reverse: bool = False, numeric: bool = False) -> list[str]:

@@ -9,8 +9,20 @@ from typing import NotRequired, Self, TypedDict, overload
 from aleph._core import Text
 from aleph.repl.helpers._text import Regex, as_pattern, as_text, takes_string
 
-__all__ = ["peek", "lines", "show", "head", "tail", "search", "chunk", "chunk_lines", "files", "file_text"]
-__all__ += ["pages", "page_text"]
+__all__ = [
+    "peek",
+    "lines",
+    "show",
+    "head",
+    "tail",
+    "search",
+    "chunk",
+    "chunk_lines",
+    "files",
+    "file_text",
+    "pages",
+    "page_text",
+]
 
 # Above this size, `chunk_lines` reads each chunk only when it is used.
 _EAGER_CHARS = 64_000_000
@@ -41,13 +53,18 @@ class LineChunk(str):
 
     def __new__(cls, text: str, line: int = 0, path: str | None = None, page: int | str | None = None) -> Self:
         chunk = super().__new__(cls, text)
-        chunk.line, chunk.path, chunk.page = line, path, page
+        chunk.line = line
+        chunk.path = path
+        chunk.page = page
         return chunk
 
 
 class LineChunks(Sequence[LineChunk]):
+    """Reads each chunk from the text when it is used."""
+
     def __init__(self, text: Text, places: list[list[int]]) -> None:
-        self._text, self._places = text, places
+        self._text = text
+        self._places = places
 
     def __len__(self) -> int:
         return len(self._places)
@@ -60,8 +77,8 @@ class LineChunks(Sequence[LineChunk]):
         if isinstance(index, slice):
             return LineChunks(self._text, self._places[index])
         header_start, header_end, start, end, line = self._places[index]
-        text = self._text
-        return LineChunk(text.bytes(header_start, header_end) + text.bytes(start, end), *text.place(line))
+        header = self._text.bytes(header_start, header_end)
+        return LineChunk(header + self._text.bytes(start, end), *self._text.place(line))
 
     def __repr__(self) -> str:
         return f"<{len(self):,} chunks; index or iterate to read them>"
@@ -120,21 +137,28 @@ def search(
     total, hits, matches = text.page(as_pattern(pattern, flags), query)
     results = SearchResults()
     for line, lead in hits:
-        number, path, page = text.place(line)
-        if offset is not None and (window := text.window(line, lead)):
-            results.append({"match": window, "line_num": number, "context": window})
-        else:
-            context = text.lines_around(line, context_lines)
-            results.append({"match": text.lines_around(line, 0), "line_num": number, "context": context})
-        if path is not None:
-            results[-1]["path"] = path
-        if page is not None:
-            results[-1]["page"] = page
+        window = None if offset is None else text.window(line, lead)
+        results.append(_search_result(text, line, window, context_lines))
     results.total = total
     if matches:
         results.total_matches = matches["total"]
         results.is_count_partial = bool(matches["is_partial"])
     return results
+
+
+def _search_result(text: Text, line: int, window: str | None, context_lines: int) -> SearchResult:
+    """A `window` around the match takes the place of a long line and its neighbours."""
+    number, path, page = text.place(line)
+    result: SearchResult = {
+        "match": window or text.lines_around(line, 0),
+        "line_num": number,
+        "context": window or text.lines_around(line, context_lines),
+    }
+    if path is not None:
+        result["path"] = path
+    if page is not None:
+        result["page"] = page
+    return result
 
 
 def chunk(ctx: object, chunk_size: int, overlap: int = 0) -> list[str]:
@@ -147,8 +171,14 @@ def chunk(ctx: object, chunk_size: int, overlap: int = 0) -> list[str]:
         raise ValueError("overlap must be < chunk_size")
     text = ctx if isinstance(ctx, str) else as_text(ctx)
     length = len(text) if isinstance(text, str) else text.char_count
-    starts = range(0, max(length - overlap, min(length, 1)), chunk_size - overlap)
-    return [peek(text, start, start + chunk_size) for start in starts]
+    return [peek(text, start, start + chunk_size) for start in _chunk_starts(length, chunk_size, overlap)]
+
+
+def _chunk_starts(length: int, chunk_size: int, overlap: int) -> range:
+    """No chunk starts where it would only repeat the end of the one before."""
+    if length == 0:
+        return range(0)
+    return range(0, max(length - overlap, 1), chunk_size - overlap)
 
 
 def chunk_lines(ctx: object, max_chars: int) -> Sequence[LineChunk]:

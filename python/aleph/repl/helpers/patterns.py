@@ -5,7 +5,16 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from aleph._core import Text
-from aleph.repl.helpers._text import Regex, as_found, as_pattern, as_text, sparse_matches, takes_string
+from aleph.repl.helpers._text import (
+    SURROGATE,
+    Regex,
+    as_found,
+    as_pattern,
+    as_text,
+    found_groups,
+    sparse_matches,
+    takes_string,
+)
 
 __all__ = [
     "contains",
@@ -25,6 +34,7 @@ __all__ = [
 
 
 def _first_span(text: Text, pattern: Regex, flags: int = 0) -> tuple[int, ...]:
+    """The start and end of the first match; empty if there is none."""
     compiled = as_pattern(pattern, flags)
     span = text.first_match(compiled)
     if span is not None:
@@ -33,11 +43,11 @@ def _first_span(text: Text, pattern: Regex, flags: int = 0) -> tuple[int, ...]:
     return found.span() if found else ()
 
 
-def _sparse(text: Text, compiled: re.Pattern[str]) -> Iterator[re.Match[str]] | None:
+def _sparse_matches(text: Text, compiled: re.Pattern[str]) -> Iterator[re.Match[str]] | None:
     return sparse_matches(text, compiled, lambda: text.string(keep=True))
 
 
-def _each(patterns: Iterable[Regex]) -> Iterable[Regex]:
+def _as_patterns(patterns: Iterable[Regex]) -> Iterable[Regex]:
     # Iterating a lone string would search for each of its characters.
     return [patterns] if isinstance(patterns, str) else patterns
 
@@ -52,34 +62,37 @@ def contains(ctx: object, pattern: Regex, flags: int = 0) -> bool:
 def contains_any(ctx: object, patterns: Iterable[Regex], flags: int = 0) -> bool:
     """Whether one of the patterns matches."""
     text = as_text(ctx)
-    return any(contains(text, pattern, flags) for pattern in _each(patterns))
+    return any(contains(text, pattern, flags) for pattern in _as_patterns(patterns))
 
 
 @takes_string
 def contains_all(ctx: object, patterns: Iterable[Regex], flags: int = 0) -> bool:
     """Whether each of the patterns matches."""
     text = as_text(ctx)
-    return all(contains(text, pattern, flags) for pattern in _each(patterns))
+    return all(contains(text, pattern, flags) for pattern in _as_patterns(patterns))
 
 
 @takes_string
 def count_matches(ctx: object, pattern: Regex, flags: int = 0) -> int:
     """The number of matches. `grep_c` counts lines instead."""
-    text, compiled = as_text(ctx), as_pattern(pattern, flags)
+    text = as_text(ctx)
+    compiled = as_pattern(pattern, flags)
     count = text.count_matches(compiled)
     if count is not None:
         return count
-    return sum(1 for _ in _sparse(text, compiled) or compiled.finditer(text.string(keep=True)))
+    matches = _sparse_matches(text, compiled) or compiled.finditer(text.string(keep=True))
+    return sum(1 for _ in matches)
 
 
 @takes_string
 def find_all(ctx: object, pattern: Regex, flags: int = 0) -> list[Any]:
     """What `re.findall(pattern, ctx, flags)` gives."""
-    text, compiled = as_text(ctx), as_pattern(pattern, flags)
-    found = text.find_all(compiled, range(1, compiled.groups + 1) or [0])
+    text = as_text(ctx)
+    compiled = as_pattern(pattern, flags)
+    found = text.find_all(compiled, found_groups(compiled))
     if found is not None:
         return found
-    matches = _sparse(text, compiled)
+    matches = _sparse_matches(text, compiled)
     return compiled.findall(text.string(keep=True)) if matches is None else as_found(matches, compiled.groups)
 
 
@@ -94,16 +107,20 @@ def first_match(ctx: object, pattern: Regex, flags: int = 0) -> str | None:
 @takes_string
 def replace_all(ctx: object, pattern: Regex, replacement: str | Callable[[re.Match[str]], str], flags: int = 0) -> str:
     """What `re.sub` gives. The context stays as it is."""
-    text, compiled = as_text(ctx), as_pattern(pattern, flags)
-    is_plain = isinstance(replacement, str) and not re.search(r"[\\\ud800-\udfff]", replacement)
-    replaced = text.replace(compiled, str(replacement)) if is_plain else None
-    return compiled.sub(replacement, text.string(keep=True)) if replaced is None else replaced
+    text = as_text(ctx)
+    compiled = as_pattern(pattern, flags)
+    if isinstance(replacement, str) and "\\" not in replacement and not re.search(SURROGATE, replacement):
+        replaced = text.replace(compiled, replacement)
+        if replaced is not None:
+            return replaced
+    return compiled.sub(replacement, text.string(keep=True))
 
 
 @takes_string
 def split_by(ctx: object, pattern: Regex, flags: int = 0) -> list[str]:
     """What `re.split` gives."""
-    text, compiled = as_text(ctx), as_pattern(pattern, flags)
+    text = as_text(ctx)
+    compiled = as_pattern(pattern, flags)
     parts = None if compiled.groups else text.split(compiled)
     return compiled.split(text.string(keep=True)) if parts is None else parts
 
@@ -115,7 +132,9 @@ def between(ctx: object, start_pattern: str, end_pattern: str, include_markers: 
     compiled = re.compile(f"{_enclosed(start_pattern)}(.*?){_enclosed(end_pattern)}", re.DOTALL)
     group = 0 if include_markers else re.compile(start_pattern).groups + 1
     found = text.find_all(compiled, [group])
-    return [match[group] for match in compiled.finditer(text.string(keep=True))] if found is None else found
+    if found is not None:
+        return found
+    return [match[group] for match in compiled.finditer(text.string(keep=True))]
 
 
 def _enclosed(pattern: str) -> str:

@@ -27,8 +27,11 @@ class RecipeStep:
 
 def Step(op: str, **fields: Any) -> RecipeStep:
     """Any step. Every step takes `input_name=` and `store=`, which name variables of the recipe."""
-    named = {"input" if name == "input_name" else name: value for name, value in fields.items()}
-    return RecipeStep({"op": op, **{name: value for name, value in named.items() if value is not None}})
+    payload = {"op": op}
+    for name, value in fields.items():
+        if value is not None:
+            payload["input" if name == "input_name" else name] = value
+    return RecipeStep(payload)
 
 
 def Search(pattern: str, *, context_lines: int = 2, max_results: int = 20, **more: Any) -> RecipeStep:
@@ -92,6 +95,8 @@ def Finalize(**more: Any) -> RecipeStep:
 
 
 def _method(make: Callable[..., RecipeStep]) -> Callable[..., "RecipeBuilder"]:
+    """A method of `RecipeBuilder` that adds the step that `make` gives."""
+
     def add(self: "RecipeBuilder", *arguments: Any, **keywords: Any) -> "RecipeBuilder":
         return self | make(*arguments, **keywords)
 
@@ -113,7 +118,8 @@ class RecipeBuilder:
     def __or__(self, step: RecipeStep | Mapping[str, Any]) -> Self:
         if not isinstance(step, RecipeStep | Mapping):
             raise TypeError(f"a step is a RecipeStep or a dict, not {type(step).__name__}")
-        return self._with(steps=[*self.steps, step.to_dict() if isinstance(step, RecipeStep) else dict(step)])
+        added = step.to_dict() if isinstance(step, RecipeStep) else dict(step)
+        return self._with(steps=[*self.steps, added])
 
     def with_budget(self, *, max_steps: int | None = None, max_sub_queries: int | None = None) -> Self:
         limits = {"max_steps": max_steps, "max_sub_queries": max_sub_queries}

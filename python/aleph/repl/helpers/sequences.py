@@ -39,14 +39,18 @@ def _identity(item: Any) -> object:
     """A hashable value that is equal for equal items."""
     if isinstance(item, dict):
         return dict, frozenset((key, _identity(value)) for key, value in item.items())
-    if isinstance(item, (list, tuple)):
-        return list if isinstance(item, list) else tuple, tuple(map(_identity, item))
+    if isinstance(item, list):
+        return list, tuple(map(_identity, item))
+    if isinstance(item, tuple):
+        return tuple, tuple(map(_identity, item))
     if isinstance(item, set):
         return frozenset(item)
     return item if isinstance(item, Hashable) else _ByEquality(item)
 
 
 class _ByEquality:
+    """Lets a set hold an item that has no hash."""
+
     def __init__(self, item: object) -> None:
         self.item = item
 
@@ -112,7 +116,8 @@ def sample_items(items: Iterable[T], n: int, seed: int | None = None) -> list[T]
     import random
 
     population = list(items)
-    return random.Random(seed).sample(population, max(min(n, len(population)), 0))
+    count = max(min(n, len(population)), 0)
+    return random.Random(seed).sample(population, count)
 
 
 def shuffle_items(items: Iterable[T], seed: int | None = None) -> list[T]:

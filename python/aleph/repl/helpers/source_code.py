@@ -98,12 +98,15 @@ def extract_comments(ctx: object, lang: str = "python") -> list[ExtractedMatch]:
 def extract_routes(ctx: object, lang: str = "auto") -> list[ExtractedMatch]:
     """Web routes, up to the end of their path. For python, django, javascript or ruby; else all four."""
     language = _language(lang)
-    return extract(ctx, *([_ROUTES[language]] if language in _ROUTES else _ROUTES.values()))
+    if language in _ROUTES:
+        return extract(ctx, _ROUTES[language])
+    return extract(ctx, *_ROUTES.values())
 
 
 def extract_strings(ctx: object) -> list[ExtractedMatch]:
     """Text in double, single or back quotes, with the quotes."""
-    return extract(ctx, *(rf"{quote}(?:[^{quote}\\]|\\.)*{quote}" for quote in "\"'`"))
+    forms = [rf"{quote}(?:[^{quote}\\]|\\.)*{quote}" for quote in "\"'`"]
+    return extract(ctx, *forms)
 
 
 def extract_todos(ctx: object) -> list[ExtractedMatch]:

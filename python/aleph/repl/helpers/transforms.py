@@ -17,10 +17,12 @@ __all__ = [
 
 def truncate(ctx: object, max_len: int = 100, suffix: str = "...") -> str:
     """At most `max_len` characters, of which the last are `suffix` if some were cut."""
-    text, max_len = as_text(ctx), max(max_len, 0)
+    text = as_text(ctx)
+    max_len = max(max_len, 0)
     if text.char_count <= max_len:
         return text.string()
-    return (text.chars(0, max(max_len - len(suffix), 0)) + suffix)[:max_len]
+    kept = text.chars(0, max(max_len - len(suffix), 0))
+    return (kept + suffix)[:max_len]
 
 
 def wrap_text(ctx: object, width: int = 80) -> str:

@@ -25,6 +25,8 @@ __all__ = [
     "slugify",
 ]
 
+_LARGEST_OCTET = 255
+
 
 def is_numeric(text: str) -> bool:
     """Whether `float` can read it, commas aside."""
@@ -48,7 +50,7 @@ def is_url(text: str) -> bool:
 def is_ip(text: str) -> bool:
     """Whether it is an IPv4 address, with each part at most 255."""
     parts = re.fullmatch(r"(\d{1,3})\.(\d{1,3})\.(\d{1,3})\.(\d{1,3})", text.strip(), re.ASCII)
-    return parts is not None and all(int(part) <= 255 for part in parts.groups())
+    return parts is not None and all(int(part) <= _LARGEST_OCTET for part in parts.groups())
 
 
 def is_uuid(text: str) -> bool:
@@ -86,12 +88,12 @@ def from_json(text: str) -> Any:
 
 def to_csv_row(items: Iterable[object], delim: str = ",") -> str:
     """The items joined by `delim`. An item is quoted only if it would not read back otherwise."""
-    fields = map(str, items)
-    return delim.join(_quoted(field) if delim in field or re.search('^"|[\r\n]', field) else field for field in fields)
+    return delim.join(_csv_field(str(item), delim) for item in items)
 
 
-def _quoted(field: str) -> str:
-    return '"' + field.replace('"', '""') + '"'
+def _csv_field(field: str, delim: str) -> str:
+    needs_quotes = delim in field or field.startswith('"') or "\r" in field or "\n" in field
+    return '"' + field.replace('"', '""') + '"' if needs_quotes else field
 
 
 def from_csv_row(text: str, delim: str = ",") -> list[str]:
@@ -141,4 +143,5 @@ def to_pascal_case(text: str) -> str:
 
 def slugify(text: str) -> str:
     """`Hello, world!` as `hello-world`."""
-    return re.sub(r"[-\s]+", "-", re.sub(r"[^\w\s-]", "", text.lower())).strip("-")
+    words = re.sub(r"[^\w\s-]", "", text.lower())
+    return re.sub(r"[-\s]+", "-", words).strip("-")
