@@ -1,6 +1,8 @@
 """Mixed calls, 16 at a time, with cancels, time-outs, killed workers and a flaky model. Every answer is checked.
 
 .venv/bin/python tests/soak.py [--calls 50000] [--small-contexts 5000] [--seed 1]
+
+The use of resources is sampled after each round, and must have no upward trend once the server is warm.
 """
 
 import argparse
@@ -11,6 +13,7 @@ import os
 import random
 import resource
 import signal
+import statistics
 import tempfile
 import threading
 import time
@@ -22,7 +25,20 @@ from support.model_server import DROP, ModelServer, error
 from support.processes import descendants, is_alive, status, wait_until
 from support.wire import ALEPH, Wire
 
-AT_A_TIME, CONTEXTS, TIMEOUT, PATIENCE = 16, 50, 4, 120
+AT_A_TIME = 16
+CONTEXTS = 50
+CELL_TIMEOUT_SECONDS = 4
+REPLY_TIMEOUT_SECONDS = 120
+ROUNDS = 20
+REST_SECONDS = 1.5
+"""Long enough for the server to see that it is idle."""
+
+WARM_UP_SHARE = 0.4
+# A rise counts if it is more than each of these.
+TOLERATED_UNITS = 2
+TOLERATED_SHARE = 0.03
+TOLERATED_DEVIATIONS = 4
+
 WORDS = "amber birch cedar dune ember fjord 森林 naïve".split()
 
 
@@ -31,7 +47,9 @@ class SharedWire(Wire):
 
     def __init__(self, command, **popen):
         super().__init__(command, **popen)
-        self.lock, self.pending, self.calls = threading.Lock(), {}, 0
+        self.lock = threading.Lock()
+        self.pending = {}
+        self.calls = 0
         threading.Thread(target=self.read, daemon=True).start()
 
     def read(self):
@@ -45,11 +63,12 @@ class SharedWire(Wire):
 
     def notify(self, method, params=None, **extra):
         with self.lock:
-            self.calls += method == "tools/call"
+            if method == "tools/call":
+                self.calls += 1
             super().notify(method, params, **extra)
 
     def reply(self, number):
-        message = self.waiter(number).result(PATIENCE)
+        message = self.waiter(number).result(REPLY_TIMEOUT_SECONDS)
         del self.pending[number]
         return message
 
@@ -66,10 +85,16 @@ class Context:
     """A table on the server, and what its variables should be."""
 
     def __init__(self, wire, workspace, number):
-        self.wire, self.workspace, self.id, self.lock = wire, workspace, f"t{number}", threading.Lock()
-        self.count, self.items = 0, []
+        self.wire = wire
+        self.id = f"t{number}"
+        self.lock = threading.Lock()
+        self.count = 0
+        self.items = []
+        # A context remembers 10,000 searches. Fifty such lists would be filling for the whole run, and hide a leak.
+        self.records_evidence = number == 0
+        pick = random.Random(number)
         # One in ten is large enough to live in a file.
-        pick, size = random.Random(number), 2_000 if number % 10 else 150_000
+        size = 2_000 if number % 10 else 150_000
         self.rows = [(f"r{row}x", pick.choice(WORDS), pick.randrange(1000)) for row in range(size)]
         self.lines = ["name,word,amount", *(",".join(map(str, row)) for row in self.rows)]
         self.totals = Counter(word for _, word, _ in self.rows)
@@ -92,7 +117,8 @@ class Context:
     def search(self, pick):
         word = pick.choice(WORDS)
         pattern = pick.choices([word, rf"(?<=,){word}(?=,)"], [10, 1])[0]
-        expect(self.call("search_context", pattern=pattern), f"Found {self.totals[word]:,} ")
+        reply = self.call("search_context", pattern=pattern, record_evidence=self.records_evidence)
+        expect(reply, f"Found {self.totals[word]:,} ")
 
     def peek(self, pick):
         line = pick.randrange(len(self.lines)) + 1
@@ -100,7 +126,7 @@ class Context:
 
     def rank(self, pick):
         name = pick.choice(self.rows)[0]
-        expect_in(self.call("semantic_search", query=name), name)
+        expect_in(self.call("semantic_search", query=name, record_evidence=self.records_evidence), name)
 
     def cite(self, pick):
         line = pick.randrange(1, 40)
@@ -108,7 +134,8 @@ class Context:
         expect_in(reply, f'line {line + 1}: "{self.lines[line]}"')
 
     def scratch(self, pick):
-        name, text = f"s{pick.getrandbits(64)}", pick.choice(WORDS)
+        name = f"s{pick.getrandbits(64)}"
+        text = pick.choice(WORDS)
         self.wire.call("load_context", content=text, context_id=name)
         expect(self.wire.call("exec_python", code="print(ctx)", context_id=name), text)
         expect_in(self.wire.call("unload_context", context_id=name), name)
@@ -190,7 +217,8 @@ ORDERED |= {"cancel": 15, "time_out": 2, "hang": 0.3, "crash": 10, "kill": 10}
 
 def flaky(model):
     """One slice in five fails the first time."""
-    failed, failures = set(), [DROP, error(500, "broken"), error(429, "slow down", {"Retry-After": "0"})]
+    failed = set()
+    failures = [DROP, error(500, "broken"), error(429, "slow down", {"Retry-After": "0"})]
 
     def script(request):
         model.requests.clear()
@@ -209,7 +237,7 @@ def usage(pid, home):
             links.append(os.readlink(link))
     processes = descendants(pid)
     return {
-        "heap (MB)": int(status(pid, "RssAnon")) // 1000,
+        "heap (MB)": round(int(status(pid, "RssAnon")) / 1000, 1),
         "workers' heaps (MB)": sum(int(status(each, "RssAnon") or 0) for each in processes) // 1000,
         "descriptors": len(links),
         "threads": int(status(pid, "Threads")),
@@ -222,7 +250,8 @@ def usage(pid, home):
 @contextlib.contextmanager
 def started(*flags, env=None, **popen):
     with tempfile.TemporaryDirectory() as scratch:
-        workspace, home = Path(scratch, "ws"), Path(scratch, "home")
+        workspace = Path(scratch, "ws")
+        home = Path(scratch, "home")
         workspace.mkdir()
         home.mkdir()
         env = {"PATH": "/usr/bin:/bin", "HOME": str(home), **(env or {})}
@@ -234,19 +263,23 @@ def started(*flags, env=None, **popen):
         assert wait_until(lambda: not any(map(is_alive, processes))), "a process outlived the server"
 
 
-def mixed(calls, seed):
-    """What was done, and the use of resources after each fifth."""
-    done, samples, weights = Counter(), [], FREE | ORDERED
-    flags = ["--unrestricted", "--timeout", TIMEOUT, "--max-sub-queries", 10**9]
+def mixed(calls, seed, rounds=ROUNDS):
+    """What was done, and the use of resources after each round."""
+    done = Counter()
+    samples = []
+    weights = FREE | ORDERED
+    flags = ["--unrestricted", "--timeout", CELL_TIMEOUT_SECONDS, "--max-sub-queries", 10**9]
     with ModelServer() as model, started(*flags, env=model.variables()) as (wire, workspace, home):
         model.script = flaky(model)
-        contexts, seeds = [Context(wire, workspace, number) for number in range(CONTEXTS)], itertools.count()
+        contexts = [Context(wire, workspace, number) for number in range(CONTEXTS)]
+        seeds = itertools.count()
         has_failed = threading.Event()
 
         def work(until):
             pick = random.Random(f"{seed} {next(seeds)}")
             while wire.calls < until and not has_failed.is_set():
-                context, [step] = pick.choice(contexts), pick.choices(list(weights), list(weights.values()))
+                context = pick.choice(contexts)
+                [step] = pick.choices(list(weights), list(weights.values()))
                 try:
                     with context.lock if step in ORDERED else contextlib.nullcontext():
                         getattr(context, step)(pick)
@@ -256,12 +289,12 @@ def mixed(calls, seed):
                 with wire.lock:
                     done[step] += 1
 
-        for fifth in range(1, 6):
+        for round_number in range(1, rounds + 1):
             with ThreadPoolExecutor(AT_A_TIME) as pool:
-                list(pool.map(work, [calls * fifth // 5] * AT_A_TIME))
+                list(pool.map(work, [calls * round_number // rounds] * AT_A_TIME))
             for context in contexts:
                 context.verify()
-            time.sleep(1)
+            time.sleep(REST_SECONDS)
             samples.append({"calls": wire.calls, **usage(wire.process.pid, home)})
     return done, samples
 
@@ -286,6 +319,23 @@ def many_small(count):
         return {"calls": wire.calls, **usage(wire.process.pid, home)}
 
 
+def is_growing(calls, amounts):
+    """Whether a line fitted to the amounts rises by more than their scatter explains."""
+    slope, intercept = statistics.linear_regression(calls, amounts)
+    rise = slope * (calls[-1] - calls[0])
+    residuals = [amount - (intercept + slope * count) for count, amount in zip(calls, amounts, strict=True)]
+    scatter = statistics.stdev(residuals)
+    return rise > max(TOLERATED_UNITS, TOLERATED_SHARE * statistics.mean(amounts), TOLERATED_DEVIATIONS * scatter)
+
+
+def growing(samples):
+    """The resources whose use still grows after the warm-up."""
+    warm = samples[int(len(samples) * WARM_UP_SHARE) :]
+    calls = [sample["calls"] for sample in warm]
+    resources = [name for name in warm[0] if name != "calls"]
+    return [name for name in resources if is_growing(calls, [sample[name] for sample in warm])]
+
+
 def show(samples):
     for name in samples[0]:
         print(f"| {name} | {' | '.join(f'{sample[name]:,}' for sample in samples)} |")
@@ -296,14 +346,17 @@ def main():
     parser.add_argument("--calls", type=int, default=50_000)
     parser.add_argument("--small-contexts", type=int, default=5_000)
     parser.add_argument("--seed", type=int, default=1)
-    options, began = parser.parse_args(), time.monotonic()
+    options = parser.parse_args()
+
+    began = time.monotonic()
     done, samples = mixed(options.calls, options.seed)
     print(f"In {time.monotonic() - began:.0f} s:", ", ".join(f"{count:,} {step}" for step, count in done.most_common()))
     show(samples)
-    for name in samples[0].keys() - {"calls"}:
-        earlier = max(sample[name] for sample in samples[:3])
-        assert samples[-1][name] <= earlier * 1.25 + 8, f"no levelling off: {name}"
-    began, sample = time.monotonic(), many_small(options.small_contexts)
+    still_growing = growing(samples)
+    assert not still_growing, f"no levelling off: {', '.join(still_growing)}"
+
+    began = time.monotonic()
+    sample = many_small(options.small_contexts)
     print(f"\n{options.small_contexts:,} small contexts in {time.monotonic() - began:.0f} s:")
     show([sample])
 
