@@ -138,11 +138,16 @@ class Link:
         """Close the socket, and take over one that `receive` gave."""
     def confine(self, policy: Mapping[str, Any]) -> dict[str, bool]:
         """Confine this process for good, and return what a probe then found enforced."""
+    def say_ready(self, protection: Mapping[str, bool] | None) -> None:
+        """The first message of a new worker, with what `confine` gave, or of a forked copy, with `None`."""
     def receive(self) -> tuple[dict[str, Any], Any]:
         """The next request, and its attachment: `None`, bytes, a `Text` or a descriptor."""
     def write(self, stream: Literal["stdout", "stderr", "value", "error"], text: str) -> None: ...
     def extract(self, kind: str, source: Text | int) -> str | None:
         """Send a document's text and layout, or return why it cannot be read. A descriptor is closed."""
+    def search(self, text: Text, re: Pattern[str], query: Mapping[str, Any]) -> None:
+        """Send the hits, as the value of a job."""
+    def end_job(self, ending: str) -> None: ...
     def send(self, event: Mapping[str, Any], argument: str = "") -> None: ...
     def ask(self, event: Mapping[str, Any], argument: str) -> tuple[dict[str, Any], Any]:
         """`send`, then `receive`, with no signal handler between them."""

@@ -3,18 +3,23 @@
 //! Every method keeps the GIL and runs no signal handler, so neither another thread nor a time-out
 //! can cut a message in two.
 
+use std::io;
 use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd};
 
 use pyo3::IntoPyObjectExt;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use pythonize::{depythonize, pythonize};
+use rustix::process::getpid;
+use serde::Serialize;
 
+use super::regex_fallback::Re;
 use super::text::PyText;
 use crate::confine::Policy;
 use crate::ingest::documents;
 use crate::process::{Channel, keeper};
-use crate::sandbox::protocol::{self, Attachment, Event, Stream};
+use crate::sandbox::protocol::{self, Attachment, Event, Ready, Stream, job};
+use crate::text::search;
 
 #[pyclass(module = "aleph._core")]
 pub struct Link(Channel);
@@ -38,6 +43,11 @@ impl Link {
         let protection = depythonize::<Policy>(policy)?.apply()?;
         keeper::close_stderr()?;
         Ok(pythonize(policy.py(), &protection)?)
+    }
+
+    fn say_ready(&self, protection: &Bound<'_, PyAny>) -> PyResult<()> {
+        let ready = Ready { pid: getpid().as_raw_pid(), protection: depythonize(protection)? };
+        Ok(protocol::send_event(&self.0, &ready)?)
     }
 
     fn receive<'py>(&mut self, py: Python<'py>) -> PyResult<Received<'py>> {
@@ -65,12 +75,17 @@ impl Link {
         };
         let Ok(draft) = read else { return Ok(read.err()) };
         protocol::send_data(&self.0, Stream::Value, &draft.text)?;
-        protocol::send_data(
-            &self.0,
-            Stream::Stdout,
-            &serde_json::to_string(&draft.findings).map_err(std::io::Error::from)?,
-        )?;
+        self.write_json(Stream::Stdout, &draft.findings)?;
         Ok(None)
+    }
+
+    fn search(&self, text: &PyText, re: Re, query: &Bound<'_, PyAny>) -> PyResult<()> {
+        let hits = search::page(&text.text, &re.pattern, &depythonize(query)?, &mut &re)?;
+        self.write_json(Stream::Value, &hits)
+    }
+
+    fn end_job(&self, ending: &Bound<'_, PyAny>) -> PyResult<()> {
+        Ok(protocol::send_event(&self.0, &job::Event::Done { ending: depythonize(ending)? })?)
     }
 
     #[pyo3(signature = (event, argument = ""))]
@@ -83,5 +98,12 @@ impl Link {
     fn ask<'py>(&mut self, event: &Bound<'py, PyAny>, argument: &str) -> PyResult<Received<'py>> {
         self.send(event, argument)?;
         self.receive(event.py())
+    }
+}
+
+impl Link {
+    fn write_json(&self, stream: Stream, value: &impl Serialize) -> PyResult<()> {
+        let json = serde_json::to_string(value).map_err(io::Error::from)?;
+        Ok(protocol::send_data(&self.0, stream, &json)?)
     }
 }

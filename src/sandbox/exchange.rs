@@ -5,27 +5,28 @@
 
 use std::cell::Cell;
 use std::io;
-use std::os::unix::process::ExitStatusExt;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serde_json::Value;
 
+use super::Clock;
 use super::launch::{Launcher, WorkerGroup};
 use super::outcome::{Aftermath, Cause, Failure, Outcome};
 use super::protocol::{self, Action, Attachment, Call, Done, Ending, Event, Request, Rules, Stream};
-use crate::process::{RUNAWAY_GROUP, Signal, memory};
+use crate::process::Signal;
 use crate::text::{Builder, Text, ends};
 
 /// Beyond this many, `_worker/output.py` holds lines back.
 const EAGER_LINES: usize = 200;
-const TICK: Duration = Duration::from_millis(20);
+/// How often a running worker is checked.
+pub(super) const TICK: Duration = Duration::from_millis(20);
 /// How long a cell has to yield to an interrupt before its worker is given up.
 const GRACE: Duration = Duration::from_secs(1);
 /// What a cell may print beyond twice its context. An endless loop would otherwise fill the disk.
-const PRINT_ALLOWANCE: u64 = 256_000_000;
+pub(super) const PRINT_ALLOWANCE: u64 = 256_000_000;
 /// An error may quote the whole context, and is copied in the heap.
-const MAX_ERROR_CHARS: usize = 1_000_000;
+pub(super) const MAX_ERROR_CHARS: usize = 1_000_000;
 
 /// What a cell can ask of the layers above the sandbox.
 pub trait Host {
@@ -43,6 +44,7 @@ pub struct HostCall<'a> {
     pub is_cancelled: &'a dyn Fn() -> bool,
     /// The host sets it if it waited for a model, which does not count against the time-out.
     pub stop_clock: &'a Cell<bool>,
+    pub clock: &'a Clock,
 }
 
 /// For actions that run no user code.
@@ -81,7 +83,7 @@ pub fn run(group: &mut WorkerGroup, launcher: &Launcher, job: &Job<'_>, host: &m
         print_limit: PRINT_ALLOWANCE + 2 * context_bytes,
         received: 0,
         rebound: None,
-        deadline: job.timeout.map(|timeout| started + timeout),
+        clock: Clock::start(job.timeout),
         interrupt: None,
     };
     let ending = exchange.drive(host);
@@ -96,7 +98,7 @@ struct Exchange<'a> {
     print_limit: u64,
     received: u64,
     rebound: Option<Arc<Text>>,
-    deadline: Option<Instant>,
+    clock: Clock,
     /// Why the cell was told to stop, and when.
     interrupt: Option<(Cause, Instant)>,
 }
@@ -106,14 +108,11 @@ impl Exchange<'_> {
         self.send(&Request::Act { action: &self.job.action, rules: &self.job.rules }, &self.job.attachment)?;
         let mut next_tick = Instant::now() + TICK;
         loop {
-            let patience = next_tick.saturating_duration_since(Instant::now());
-            let frame = self.group.worker.channel.receive_within(patience);
-            match frame.and_then(|frame| frame.map(protocol::read_event).transpose()) {
+            match self.group.worker.event_by(next_tick) {
                 Ok(Some((Event::Done(done), _))) => return Ok(done),
                 Ok(Some((Event::Data { stream }, text))) => self.store(stream, &text)?,
                 Ok(Some((Event::Call { call }, _))) => self.answer(call, host)?,
                 Ok(Some((Event::Rebound, _))) => self.rebound = Some(self.take_argument()?),
-                Ok(Some((Event::Ready { .. }, _))) => return Err(Cause::Crashed("it spoke out of turn".into())),
                 Ok(None) => {}
                 Err(error) => return Err(self.broken(&error)),
             }
@@ -129,35 +128,18 @@ impl Exchange<'_> {
     }
 
     fn broken(&mut self, error: &io::Error) -> Cause {
-        let is_alive = matches!(error.kind(), io::ErrorKind::InvalidData | io::ErrorKind::WouldBlock);
-        let patience = if is_alive { Duration::ZERO } else { GRACE / 4 };
-        Cause::Crashed(match self.group.processes.exit_of(self.group.worker.pid, patience) {
-            Some(status) if status.code() == Some(memory::OUT_OF_MEMORY) => {
-                return Cause::OutOfMemory(self.launcher.max_memory);
-            }
-            Some(status) if status.signal() == Some(libc::SIGKILL) => "it was killed".into(),
-            Some(status) => status.to_string(),
-            None if is_alive => error.to_string(),
-            None => "it closed its connection".into(),
-        })
+        self.group.cause_of(error, self.launcher.max_memory)
     }
 
     fn reason_to_stop(&self) -> Option<Cause> {
-        match (self.deadline, self.job.timeout) {
-            (Some(deadline), Some(limit)) if Instant::now() >= deadline => Some(Cause::TimedOut(limit)),
-            _ => (self.job.is_cancelled)().then_some(Cause::Cancelled),
+        match self.clock.exceeded_limit() {
+            Some(limit) => Some(Cause::TimedOut(limit)),
+            None => (self.job.is_cancelled)().then_some(Cause::Cancelled),
         }
     }
 
     fn supervise(&mut self) -> Result<(), Cause> {
-        if self.group.processes.members(RUNAWAY_GROUP).len() == RUNAWAY_GROUP {
-            return Err(Cause::Forking);
-        }
-        // The kernel's limit leaves out pages that were filled and then made read-only.
-        let limit = self.launcher.max_memory;
-        if memory::private_bytes(self.group.worker.pid).is_some_and(|bytes| bytes / 2 > limit) {
-            return Err(Cause::OutOfMemory(limit));
-        }
+        self.group.check_limits(self.launcher.max_memory)?;
         if self.interrupt.is_none() {
             self.interrupt = self.reason_to_stop().map(|cause| (cause, Instant::now()));
         }
@@ -207,9 +189,10 @@ impl Exchange<'_> {
             should_stop: &should_stop,
             is_cancelled: self.job.is_cancelled,
             stop_clock: &stop_clock,
+            clock: &self.clock,
         });
         if stop_clock.get() {
-            self.deadline = self.deadline.map(|deadline| deadline + asked.elapsed());
+            self.clock.give_back(asked.elapsed());
         }
         // If the host gave up because time ran out, the cell must see that and not a plain error.
         if answer.is_err() {

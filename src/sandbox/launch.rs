@@ -1,19 +1,17 @@
-//! Starting a confined worker, and forking a parked copy of one.
+//! Starting a confined worker.
 
 use std::io;
 use std::process::Command;
 use std::sync::{OnceLock, Weak};
-use std::time::{Duration, Instant};
 
-use super::protocol::{self, Attachment, Event, Request};
+use super::protocol::{self, Attachment, Role, Start};
+use super::worker::await_ready;
+pub use super::worker::{Worker, WorkerGroup};
 use crate::config::values::CheckpointMode;
 use crate::config::{HostPython, Settings};
 use crate::confine::{CommandPolicy, Grants, Policy, Protection, Route};
-use crate::process::{Channel, Group, Pid, RUNAWAY_GROUP, Signal, memory};
-use crate::text::{Spool, Text};
-
-/// Generous, because a loaded machine or a cold disk is no reason to fail.
-const START_PATIENCE: Duration = Duration::from_secs(20);
+use crate::process::{Group, memory};
+use crate::text::Spool;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
@@ -51,19 +49,6 @@ pub struct Launcher {
     pub max_text_bytes: u64,
     pub checkpoints: CheckpointMode,
     pub worker_lru: super::worker_lru::WorkerLru,
-}
-
-/// A process group, and the process in it that takes requests.
-pub struct WorkerGroup {
-    pub processes: Group,
-    pub worker: Worker,
-}
-
-pub struct Worker {
-    pub channel: Channel,
-    pub pid: Pid,
-    /// The text that it holds as its context.
-    pub bound: Weak<Text>,
 }
 
 impl Launcher {
@@ -133,7 +118,7 @@ impl Launcher {
     }
 
     pub fn start(&self) -> Result<WorkerGroup, StartError> {
-        let group = self.start_under(self.policy())?;
+        let group = self.start_under(Role::Cells, self.policy())?;
         if self.protection().is_some_and(|protection| protection.reads) || self.allows_unconfined_cells {
             Ok(group)
         } else {
@@ -143,7 +128,7 @@ impl Launcher {
 
     /// A worker that will run no Python of the model's.
     pub fn start_for_jobs(&self) -> Result<WorkerGroup, StartError> {
-        self.start_under(&self.job_policy())
+        self.start_under(Role::Jobs, &self.job_policy())
     }
 
     fn confine_boot(&self, command: &mut Command) -> Result<(), StartError> {
@@ -163,7 +148,7 @@ impl Launcher {
         [executable, package].into_iter().flat_map(|path| Route::of(path).steps).any(|step| step == workspace)
     }
 
-    fn start_under(&self, policy: &Policy) -> Result<WorkerGroup, StartError> {
+    fn start_under(&self, role: Role, policy: &Policy) -> Result<WorkerGroup, StartError> {
         let mut command = Command::new(&self.python.executable);
         // Without -S, a .pth file would run before the worker confines itself.
         command.args(["-I", "-S", "-B", "-X", "utf8"]).arg(self.python.package.join("_worker/boot.py"));
@@ -176,7 +161,7 @@ impl Launcher {
             StartError::Failed(format!("cannot run '{}': {error}", self.python.executable.display()))
         })?;
 
-        let start = Request::Start { policy, site_packages: &self.python.site_packages };
+        let start = Start { role, policy, site_packages: &self.python.site_packages };
         let ready = protocol::send_request(&channel, &start, &Attachment::None)
             .and_then(|()| await_ready(&mut channel, &group));
         match ready {
@@ -189,45 +174,4 @@ impl Launcher {
             _ => Err(StartError::Failed(group.last_words().lines().last().unwrap_or("it did not answer").to_owned())),
         }
     }
-}
-
-impl WorkerGroup {
-    /// A copy of the worker as it is now. It has its own socket, so a frame that the worker leaves
-    /// half written dies with the worker.
-    pub fn fork(&mut self) -> io::Result<Worker> {
-        let (mut channel, socket) = Channel::to_child()?;
-        protocol::send_request(&self.worker.channel, &Request::Fork, &Attachment::Descriptor(socket))?;
-        let (pid, _) = await_ready(&mut channel, &self.processes)?;
-        Ok(Worker { channel, pid, bound: self.worker.bound.clone() })
-    }
-
-    /// Kills every process but the worker and `spared`.
-    pub fn kill_others(&self, spared: Option<Pid>) {
-        for pid in self.processes.members(RUNAWAY_GROUP) {
-            if pid != self.worker.pid && Some(pid) != spared {
-                self.processes.signal(pid, Signal::KILL);
-            }
-        }
-    }
-}
-
-impl Worker {
-    /// A healthy worker says nothing between requests.
-    pub fn is_waiting(&mut self) -> bool {
-        matches!(self.channel.receive_within(Duration::ZERO), Ok(None))
-    }
-}
-
-fn await_ready(channel: &mut Channel, group: &Group) -> io::Result<(Pid, Option<Protection>)> {
-    let deadline = Instant::now() + START_PATIENCE;
-    while let Some(patience) = deadline.checked_duration_since(Instant::now()) {
-        let Some(frame) = channel.receive_within(patience)? else { continue };
-        if let (Event::Ready { pid, protection }, _) = protocol::read_event(frame)?
-            && let Some(pid) = Pid::from_raw(pid.max(0)).filter(|&pid| group.holds(pid))
-        {
-            return Ok((pid, protection));
-        }
-        return Err(io::ErrorKind::InvalidData.into());
-    }
-    Err(io::ErrorKind::TimedOut.into())
 }

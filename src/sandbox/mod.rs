@@ -4,25 +4,30 @@
 //! the job reaches the rest of Aleph through a `Host`. After each job a checkpoint is made, which
 //! takes over if a later job hangs, crashes or runs out of memory.
 
+mod clock;
 mod exchange;
 mod jobs;
 mod launch;
 mod namespace;
 mod outcome;
 pub mod protocol;
+mod queue;
+mod worker;
 mod worker_lru;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
+pub use clock::Clock;
 pub use exchange::{Host, HostCall, Job, NoHost};
-pub use jobs::Jobs;
+pub use jobs::{JobError, Jobs, WorkOrder};
 pub use launch::{Launcher, StartError};
 use namespace::Namespace;
 pub use namespace::{Binding, COPY_PATIENCE, Exported, Shape};
 pub use outcome::{Aftermath, Cause, Outcome};
 use parking_lot::{Mutex, MutexGuard};
+pub use queue::Queue;
 
 use crate::text::Text;
 

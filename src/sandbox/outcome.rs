@@ -22,6 +22,23 @@ pub struct Outcome {
     pub elapsed: Duration,
 }
 
+impl Outcome {
+    /// For work that gave a value, and did nothing else.
+    pub fn of_value(value: Text) -> Self {
+        Self {
+            stdout: Text::new(""),
+            stderr: Text::new(""),
+            value: Some(value),
+            value_was_cut: false,
+            updated: Vec::new(),
+            rebound: None,
+            notices: Vec::new(),
+            failure: None,
+            elapsed: Duration::ZERO,
+        }
+    }
+}
+
 pub struct Failure {
     pub cause: Cause,
     /// The traceback, or the reason for a refusal. It is empty if the worker could not give one.

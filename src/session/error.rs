@@ -11,7 +11,7 @@ use super::loader::LoadError;
 use super::settings::SettingsError;
 use crate::config::ConfigError;
 use crate::ingest::IngestError;
-use crate::sandbox::StartError;
+use crate::sandbox::{Cause, JobError, StartError};
 use crate::workspace::PathError;
 
 #[derive(Debug, thiserror::Error)]
@@ -48,6 +48,8 @@ pub enum Error {
     // Cells.
     #[error(transparent)]
     Start(#[from] StartError),
+    #[error(transparent)]
+    Job(JobError),
 
     // Models.
     #[error(transparent)]
@@ -83,6 +85,16 @@ pub enum Error {
 impl From<IngestError> for Error {
     fn from(error: IngestError) -> Self {
         Self::Ingest { error, kept: false }
+    }
+}
+
+impl From<JobError> for Error {
+    fn from(error: JobError) -> Self {
+        match error {
+            JobError::Stopped(Cause::Cancelled) => Self::Cancelled,
+            JobError::Start(error) => Self::Start(error),
+            error => Self::Job(error),
+        }
     }
 }
 

@@ -5,13 +5,14 @@ use std::io;
 use std::sync::Arc;
 
 use indexmap::IndexMap;
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Context, Contexts, Error, Resources, Snapshot};
 use crate::analysis::tables::{Records, Survey};
 use crate::config::values::Format;
-use crate::sandbox::protocol::{Action, Attachment, Call, Rules};
-use crate::sandbox::{Cause, Host, HostCall, Job};
+use crate::sandbox::protocol::Attachment;
+use crate::sandbox::protocol::job::{Reading, Table, Work};
+use crate::sandbox::{Cause, Clock, JobError, WorkOrder};
 use crate::text::{Section, Spool, Text};
 use crate::wording::listed;
 
@@ -39,7 +40,7 @@ enum Claim {
 struct Prepared {
     file: File,
     /// How to read the file; `_worker/sql.py` is the other side.
-    reading: Value,
+    reading: Reading,
     notes: Vec<String>,
     /// Notes for a query that names this column.
     caveats: Vec<(String, String)>,
@@ -80,7 +81,8 @@ impl Tables {
         &self,
         query: &str,
         own: (&str, &Snapshot),
-        should_stop: &dyn Fn() -> bool,
+        clock: &Clock,
+        is_cancelled: &dyn Fn() -> bool,
     ) -> Result<(Text, Vec<String>), Error> {
         let others = self.contexts.all().into_iter().filter(|context| context.id != own.0);
         let mut offers = offers_of(&["ctx", own.0], own.1, None);
@@ -112,28 +114,24 @@ impl Tables {
                     if let Some(other) = &offer.context {
                         notes.extend(other.pending_notices.take().into_iter().chain(other.stale_notice()));
                     }
-                    tables.push(json!({"names": names, "reading": prepared.reading}));
+                    tables
+                        .push(Table { names: names.into_iter().cloned().collect(), reading: prepared.reading.clone() });
                     files.push(prepared);
                 }
                 Err(why) => faults.push(format!("The table {label} cannot be read: {why}")),
             }
         }
-        let job = Job {
-            action: Action::Sql { query: query.to_owned(), tables },
-            attachment: Attachment::None,
-            rules: Rules { unrestricted: true, ..Rules::default() },
-            timeout: None,
-            is_cancelled: should_stop,
-        };
-        let outcome = self.resources.jobs.run(&job, &mut Files(files))?;
-        let why = match outcome.failure {
-            None => return Ok((outcome.value.unwrap_or(Text::new("[]")), notes)),
-            Some(failure) if failure.cause == Cause::Cancelled => return Err(Error::Cancelled),
-            Some(failure) => {
-                let is_news = |why: &String| faults.is_empty() || !why.contains("Table with name");
-                faults.iter().cloned().chain(Some(failure.explanation()).filter(is_news)).collect::<Vec<_>>().join("\n")
-            }
-        };
+        let inputs = files.iter().map(|table| Ok(Attachment::Descriptor(table.file.try_clone()?.into())));
+        let work = Work::Sql { query: query.to_owned(), tables };
+        let order = WorkOrder { work, inputs: inputs.collect::<io::Result<_>>()?, clock, is_cancelled };
+        match self.resources.jobs.run(&order) {
+            Ok(output) => return Ok((output.value, notes)),
+            Err(JobError::Stopped(Cause::Cancelled | Cause::TimedOut(_))) => return Err(Error::Cancelled),
+            Err(JobError::Start(error)) => return Err(error.into()),
+            Err(JobError::UnknownTable(_)) if !faults.is_empty() => {}
+            Err(error) => faults.push(error.to_string()),
+        }
+        let why = faults.join("\n");
         let known: Vec<String> = offers.iter().map(TableCandidate::shown).collect();
         let known = if known.is_empty() { "none".into() } else { listed(&known) };
         Err(Error::Refused([why, format!("Tables: {known}.")].into_iter().chain(notes).collect::<Vec<_>>().join("\n")))
@@ -221,12 +219,19 @@ impl TableCandidate {
         self.snapshot.tables.get_or_prepare(unit.bytes.clone(), || {
             let text = if unit.bytes.len() == whole.len() { whole.clone() } else { Arc::new(whole.part(unit)) };
             let stored = |error: io::Error| format!("Aleph {error}.");
-            let as_it_is = || text.shared().map_or_else(|| spool.copy(&mut text.as_str().as_bytes()), |(file, _)| file.try_clone());
+            let as_it_is = || {
+                text.shared().map_or_else(|| spool.copy(&mut text.as_str().as_bytes()), |(file, _)| file.try_clone())
+            };
             let first_line = whole.place(unit.lines.start).line + self.snapshot.base;
             if unit.format != Format::Csv && text.as_str().trim_start().starts_with(['{', '[']) {
                 let records = Records::of(&text).map_err(|line| not_json(&text, line, first_line))?;
-                let reading = json!({"json": records.format, "columns": records.columns});
-                return Ok(Prepared { file: as_it_is().map_err(stored)?, reading, notes: Vec::new(), caveats: Vec::new() });
+                let reading = Reading::Json { format: json!(records.format), columns: json!(records.columns) };
+                return Ok(Prepared {
+                    file: as_it_is().map_err(stored)?,
+                    reading,
+                    notes: Vec::new(),
+                    caveats: Vec::new(),
+                });
             }
             let survey = Survey::of(&text, usize::MAX, first_line);
             match &survey.fault {
@@ -234,10 +239,19 @@ impl TableCandidate {
                 None if survey.columns.is_empty() => return Err("it is empty.".into()),
                 None => {}
             }
-            let file = if survey.is_clean { as_it_is() } else { spool.write_file(|file| survey.write_clean(&text, |rows| file.write(rows.as_bytes()))) };
+            let file = if survey.is_clean {
+                as_it_is()
+            } else {
+                spool.write_file(|file| survey.write_clean(&text, |rows| file.write(rows.as_bytes())))
+            };
             let columns: Vec<_> = survey.columns.iter().map(|column| (&column.name, column.sql_type())).collect();
             let delimiter = if survey.is_clean { char::from(survey.delimiter) } else { ',' };
-            let reading = json!({"columns": columns, "delimiter": delimiter, "has_header": survey.is_clean, "longest_row": survey.longest_row});
+            let reading = Reading::Csv {
+                columns: json!(columns),
+                delimiter,
+                has_header: survey.is_clean,
+                longest_row: survey.longest_row,
+            };
             let caveats = survey.columns.into_iter().filter_map(|column| Some((column.name, column.caveat?))).collect();
             Ok(Prepared { file: file.map_err(stored)?, reading, notes: survey.notes, caveats })
         })
@@ -250,16 +264,4 @@ fn not_json(text: &Text, line: usize, first_line: usize) -> String {
     let cause = causes.iter().find(|(sign, _)| content.contains(sign));
     let cause = cause.map_or(String::new(), |(_, name)| format!(", which does not allow {name}"));
     format!("line {} is not valid JSON{cause}. {MEND}", first_line + line)
-}
-
-/// Hands the worker the file of each table.
-struct Files(Vec<Arc<Prepared>>);
-
-impl Host for Files {
-    fn answer(&mut self, asked: HostCall<'_>) -> Result<(Value, Attachment), String> {
-        let Call::GetTable { index } = asked.call else { return Err("this worker can ask only for tables".into()) };
-        let file =
-            self.0.get(index).ok_or("there is no such table")?.file.try_clone().map_err(|error| error.to_string())?;
-        Ok((Value::Null, Attachment::Descriptor(file.into())))
-    }
 }

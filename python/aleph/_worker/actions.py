@@ -1,12 +1,12 @@
-"""What the server can ask a worker to do. Each action returns its value as text, or `None`."""
+"""What the server can ask a cell worker to do. Each action returns its value as text, or `None`."""
 
 import ast
 import contextlib
-import re
 from typing import Any
 
 from aleph._core import Link, Text
 from aleph._worker import inert
+from aleph._worker.exported import decode_variables
 from aleph._worker.guard import Guard, RefusedError
 from aleph._worker.namespace import Namespace
 from aleph._worker.runs import Finished, pass_values_to_final
@@ -49,26 +49,12 @@ class Actions:
                 return self._park()
             case "unpark":
                 self._unpark(attachment, action["with_context"])
-            case "verify":
-                _decode_variables(attachment)
             case "recipe":
                 import json
 
                 from aleph._worker import recipes
 
                 return json.dumps(recipes.answer(action["request"], self._namespace, self._run), ensure_ascii=False)
-            case "matches":
-                return "true" if _compile(action, "").search(attachment.string()) else "false"
-            case "extract":
-                from aleph._worker.documents import extract
-
-                return extract(self._link, action["document"], attachment)
-            case "sql":
-                from aleph._worker import sql
-
-                return sql.run(self._link, action["query"], action["tables"])
-            case "search":
-                return _search(attachment, action)
         return None
 
     def _run(self, code: str) -> object:
@@ -168,36 +154,9 @@ class Actions:
         self._namespace.variables.update(variables)
 
     def _import(self, exported: Text, with_context: bool) -> None:
-        for name, value in _decode_variables(exported).items():
+        for name, value in decode_variables(exported).items():
             if with_context or name != self._namespace.context.name:
                 self._namespace.variables[name] = value
-
-
-def _decode_variables(exported: Text) -> dict[str, object]:
-    from aleph._values import decode
-
-    try:
-        variables = dict(map(decode, exported.non_blank_lines()))
-    except (ValueError, TypeError, LookupError, ArithmeticError, AttributeError, RecursionError) as error:
-        raise RefusedError(f"a variable cannot be read ({type(error).__name__}).") from None
-    if not all(isinstance(name, str) and not name.startswith("__") for name in variables):
-        raise RefusedError("a variable has a name that no cell could give.")
-    return variables
-
-
-def _compile(action: dict[str, Any], advice: str) -> re.Pattern[str]:
-    try:
-        return re.compile(action["pattern"], action["flags"])
-    except (re.error, OverflowError, RecursionError, ValueError) as error:
-        raise RefusedError(f"Invalid regex: {error}.{advice}") from None
-
-
-def _search(text: Text, action: dict[str, Any]) -> str:
-    import json
-
-    total, hits, matches = text.page(_compile(action, " For plain text, pass literal=true."), action["query"])
-    places = [{"line": line, "lead": lead} for line, lead in hits]
-    return json.dumps({"total": total, "hits": places, "matches": matches})
 
 
 def _unpickle(data: bytes) -> Any:

@@ -23,10 +23,16 @@ def boot() -> None:
     link = Link.to_server()
     start, _ = link.receive()
     sys.path.extend(start["site_packages"])
-    from aleph._worker.loop import Worker
+    policy = start["policy"]
+    if start["role"] == "jobs":
+        from aleph._worker import jobs
 
-    protection = link.confine(start["policy"])
-    Worker(link, start["policy"]["readable"]).serve(protection)
+        jobs.serve(link, link.confine(policy))
+    else:
+        from aleph._worker.loop import Worker
+
+        protection = link.confine(policy)
+        Worker(link, policy["readable"]).serve(protection)
 
 
 if __name__ == "__main__":

@@ -10,17 +10,16 @@ from aleph._worker.guard import RefusedError
 from aleph._worker.output import printable
 
 
-def extract(link: Link, kind: str, source: Text | int) -> str:
+def extract(link: Link, kind: str, source: Text | int) -> None:
     if isinstance(source, Text) or kind not in ("pdf", "parquet"):
         if (why := link.extract(kind, source)) is not None:
             raise RefusedError(why)
-        return ""
+        return
     try:
         findings = _reader(kind)(source, lambda text: link.write("value", printable(text)))
     finally:
         os.close(source)
     link.write("stdout", printable(json.dumps(findings, ensure_ascii=False)))
-    return ""
 
 
 def _reader(kind: str) -> Callable[[int, Callable[[str], None]], dict[str, Any]]:

@@ -1,4 +1,4 @@
-"""The worker's life: it takes one request at a time until the server kills it."""
+"""A cell worker's life: it takes one request at a time until the server kills it."""
 
 import gc
 import os
@@ -32,7 +32,7 @@ class Worker:
         interrupts.install()
         # Collections would otherwise write to pages that the checkpoint shares.
         gc.freeze()
-        self._link.send({"kind": "ready", "pid": self._pid, "protection": protection})
+        self._link.say_ready(protection)
         while True:
             self._handle(*self._link.receive())
 
@@ -62,7 +62,7 @@ class Worker:
             random.setstate(state)
         self._pid = os.getpid()
         self._link.switch_to(socket)
-        self._link.send({"kind": "ready", "pid": self._pid, "protection": None})
+        self._link.say_ready(None)
 
     def _act(self, action: dict[str, Any], attachment: Any, rules: dict[str, Any]) -> None:
         namespace, actions = self._namespace, self._actions

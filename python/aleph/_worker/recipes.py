@@ -31,6 +31,11 @@ def answer(request: dict[str, Any], namespace: Namespace, run_cell: Callable[[st
     return {"success": run["success"], "compiled": compiled, "run": run}
 
 
+def check(request: dict[str, Any]) -> dict[str, Any]:
+    """Validate or estimate a recipe that has no context."""
+    return _answer_recipe(request["recipe"], request, None)
+
+
 def _recipe_from_code(code: str, namespace: Namespace, run_cell: Callable[[str], object]) -> Recipe:
     value = run_cell(code)
     if value is None:
@@ -40,7 +45,7 @@ def _recipe_from_code(code: str, namespace: Namespace, run_cell: Callable[[str],
     return as_recipe(value)
 
 
-def _answer_recipe(given: Recipe, request: dict[str, Any], namespace: Namespace) -> dict[str, Any]:
+def _answer_recipe(given: Recipe, request: dict[str, Any], namespace: Namespace | None) -> dict[str, Any]:
     mode = request["mode"]
     context_id = request["context_id"]
     recipe, errors, dropped = validate(given)
@@ -48,11 +53,11 @@ def _answer_recipe(given: Recipe, request: dict[str, Any], namespace: Namespace)
         verdict = "valid" if mode == "validate" else "success"
         return {verdict: False, "errors": errors}
 
-    text = namespace.context.text() if request["has_context"] else None
+    text = namespace.context.text() if namespace else None
     cost = estimate(recipe, dropped, None if text is None else text.char_count)
     if mode == "validate":
         return {"valid": True, "errors": [], "recipe": recipe, "estimate": cost}
-    if mode == "estimate" or text is None:
+    if mode == "estimate" or namespace is None or text is None:
         size = None if text is None else {"chars": text.char_count, "lines": text.line_count}
         return {"context_id": context_id, "estimate": cost, "budget": recipe["budget"], "context_size": size}
     if mode == "dry_run":

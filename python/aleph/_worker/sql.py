@@ -6,15 +6,13 @@ from typing import Any
 
 import duckdb
 
-from aleph._core import Link
 from aleph._values import encode
 from aleph._worker.database import connect, identifier, literal, path_of
 from aleph._worker.guard import RefusedError
+from aleph._worker.jobs import UnknownTableError
 
 
-def run(link: Link, query: str, tables: list[dict[str, Any]]) -> str:
-    calls = ({"kind": "call", "call": {"kind": "get_table", "index": index}} for index in range(len(tables)))
-    descriptors = [link.ask(call, "")[1] for call in calls]
+def run(query: str, tables: list[dict[str, Any]], descriptors: list[int]) -> str:
     try:
         with connect(descriptors) as database:
             try:
@@ -22,7 +20,8 @@ def run(link: Link, query: str, tables: list[dict[str, Any]]) -> str:
                     _add_views(database, table["names"], _source(descriptor, table["reading"]))
                 return _rows(database.execute(query))
             except duckdb.Error as error:
-                raise RefusedError(_explain(error, database, tables, descriptors)) from None
+                refusal = UnknownTableError if _is_unknown_table(error) else RefusedError
+                raise refusal(_explain(error, database, tables, descriptors)) from None
     finally:
         for descriptor in descriptors:
             os.close(descriptor)
@@ -30,10 +29,10 @@ def run(link: Link, query: str, tables: list[dict[str, Any]]) -> str:
 
 def _source(descriptor: int, reading: dict[str, Any]) -> str:
     columns = ", ".join(f"{literal(name)}: {literal(kind)}" for name, kind in reading["columns"] or ())
-    if "json" in reading:
+    if reading["kind"] == "json":
         # No date has this form, so where DuckDB finds the types, strings stay strings.
         found = "sample_size=-1, dateformat='%Y!%m!%d', timestampformat='%Y!%m!%d!%H'"
-        types = f"format={literal(reading['json'])}, records=true, columns={{{columns}}}" if columns else found
+        types = f"format={literal(reading['format'])}, records=true, columns={{{columns}}}" if columns else found
         return f"read_json({path_of(descriptor)}, {types}, maximum_object_size={_largest_object(descriptor)})"
     dialect = f"""delim={literal(reading["delimiter"])}, quote='"', escape='"', new_line='\\n'"""
     options = f"header={reading['has_header']}, max_line_size={max(2 * reading['longest_row'], 2_000_000)}"
@@ -63,6 +62,11 @@ def _rows(result: duckdb.DuckDBPyConnection) -> str:
         )
     rows = [[str(value) if type(value) is uuid.UUID else value for value in row] for row in result.fetchall()]
     return encode([names, rows])
+
+
+def _is_unknown_table(error: duckdb.Error) -> bool:
+    # DuckDB has one exception for all that its catalog lacks, functions and types too.
+    return isinstance(error, duckdb.CatalogException) and "Table with name" in str(error)
 
 
 def _explain(

@@ -40,7 +40,7 @@ pub struct CellHost<'a> {
 
 impl Host for CellHost<'_> {
     fn answer(&mut self, asked: HostCall<'_>) -> Result<(Value, Attachment), String> {
-        let HostCall { call, argument, rebound, should_stop, is_cancelled, stop_clock } = asked;
+        let HostCall { call, argument, rebound, should_stop, is_cancelled, stop_clock, clock } = asked;
         let snapshot = rebound.map_or_else(|| self.snapshot.clone(), |text| self.snapshot.rebound(text));
         let value = |value: Value| (value, Attachment::None);
         let text = |text: Arc<Text>| (Value::Null, Attachment::Text(text));
@@ -96,14 +96,13 @@ impl Host for CellHost<'_> {
                 let named = offered.iter().filter(|offer| crate::session::tables::mentions(&query, &offer.id));
                 let failures = named.filter_map(|offer| self.cells.contexts.open(&offer.id, self.task).err());
                 self.notices.extend(failures.map(|error| error.to_string()));
-                self.cells.tables.sql(argument.as_str(), (&self.context.id, &snapshot), should_stop).map(
+                self.cells.tables.sql(argument.as_str(), (&self.context.id, &snapshot), clock, is_cancelled).map(
                     |(rows, notes)| {
                         self.notices.extend(notes);
                         text(Arc::new(rows))
                     },
                 )
             }
-            Call::GetTable { .. } => Err(Error::Refused("only the worker of a query has tables".into())),
             Call::Budget => Ok(value(self.cells.models.budget_report())),
             Call::GetConfig => Ok(value(self.cells.models.config_report())),
             Call::SetBackend { name } => self.cells.models.set_backend(&name).map(value),

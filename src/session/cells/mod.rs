@@ -9,8 +9,9 @@ use super::tables::Tables;
 use super::{Context, Contexts, Error, Models, Resources, Runs, Searcher, Snapshot};
 use crate::config::values::{ContextPolicy, Format};
 use crate::rlm::{Ran, Stop, StopKind};
+use crate::sandbox::protocol::job::Work;
 use crate::sandbox::protocol::{Action, Attachment, Rules};
-use crate::sandbox::{Binding, Job, NoHost, Outcome};
+use crate::sandbox::{Binding, Clock, Job, Outcome, WorkOrder};
 use crate::task::Task;
 use crate::text::Text;
 use crate::wording::counted;
@@ -82,22 +83,20 @@ impl Cells {
         task: &Task,
     ) -> Result<Outcome, Error> {
         request["most_at_once"] = self.resources.settings().recipe_concurrency.into();
-        let cell = self.cell(Action::Recipe { request });
         match context {
-            Some(context) => self.run(context, cell, task),
-            None => self.run_as_job(cell, task),
+            Some(context) => self.run(context, self.cell(Action::Recipe { request }), task),
+            None => self.check_recipe(request, task),
         }
     }
 
-    fn run_as_job(
-        &self,
-        Cell { action, attachment, rules, timeout, .. }: Cell<'_>,
-        task: &Task,
-    ) -> Result<Outcome, Error> {
-        Ok(self
-            .resources
-            .jobs
-            .run(&Job { action, attachment, rules, timeout, is_cancelled: &|| task.is_cancelled() }, &mut NoHost)?)
+    fn check_recipe(&self, request: serde_json::Value, task: &Task) -> Result<Outcome, Error> {
+        let output = self.resources.jobs.run(&WorkOrder {
+            work: Work::CheckRecipe { request },
+            inputs: Vec::new(),
+            clock: &Clock::start(Some(self.resources.settings().timeout)),
+            is_cancelled: &|| task.is_cancelled(),
+        })?;
+        Ok(Outcome::of_value(output.value))
     }
 
     fn cell(&self, action: Action) -> Cell<'static> {

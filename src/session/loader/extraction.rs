@@ -1,16 +1,36 @@
 //! Reading a document in a job worker, where a parser can hang or crash without harm.
 
+use std::io;
 use std::path::Path;
+use std::time::Duration;
 
 use super::stored_text;
 use crate::ingest::documents::Findings;
 use crate::ingest::{Document, Extractor, IngestError, Source};
-use crate::sandbox::protocol::{Action, Attachment, Rules};
-use crate::sandbox::{Cause, Job, NoHost};
+use crate::sandbox::protocol::Attachment;
+use crate::sandbox::protocol::job::Work;
+use crate::sandbox::{Cause, Clock, JobError, WorkOrder};
 use crate::session::Resources;
 use crate::task::Task;
 use crate::text::Text;
 use crate::wording::{clipped, size};
+
+/// How much of a reader's own error a message quotes.
+const MAX_QUOTED_CHARS: usize = 200;
+
+/// Why a document gave no text. `name` is its kind, such as "PDF".
+#[derive(Debug, thiserror::Error)]
+enum ReaderFailure {
+    /// In the words of the reader, which saw what is wrong with the file.
+    #[error("{0}")]
+    Explained(String),
+    #[error("Reading the {name} file took over {} s. Raise --extract-timeout, or split the file.", .limit.as_secs_f64())]
+    TimedOut { name: &'static str, limit: Duration },
+    #[error("Reading the {name} file took over {} of memory. Raise --max-memory, or split the file.", size(*.limit))]
+    OutOfMemory { name: &'static str, limit: u64 },
+    #[error("The {name} file is damaged: its reader failed ({}). Get a fresh copy.", clipped(.how, MAX_QUOTED_CHARS))]
+    Damaged { name: &'static str, how: String },
+}
 
 pub(super) struct InWorker<'a> {
     pub resources: &'a Resources,
@@ -31,49 +51,44 @@ impl Extractor for InWorker<'_> {
 
 impl InWorker<'_> {
     fn parse(&self, kind: Document, source: Source) -> Result<(Text, Vec<String>), IngestError> {
-        let (settings, name) = (self.resources.settings(), kind.name());
-        self.task.report(format!("reading a {name} file"));
-        let job = Job {
-            action: Action::Extract { document: kind },
-            attachment: match source {
-                Source::File(file) => Attachment::Descriptor(file.into()),
-                Source::Text(text) => Attachment::Text(text),
-            },
-            rules: Rules { unrestricted: true, ..Rules::default() },
-            timeout: Some(settings.extract_timeout),
+        self.task.report(format!("reading a {} file", kind.name()));
+        let input = match source {
+            Source::File(file) => Attachment::Descriptor(file.into()),
+            Source::Text(text) => Attachment::Text(text),
+        };
+        let order = WorkOrder {
+            work: Work::Extract { document: kind },
+            inputs: vec![input],
+            clock: &Clock::start(Some(self.resources.settings().extract_timeout)),
             is_cancelled: &|| self.task.is_cancelled(),
         };
-        let outcome = self.resources.jobs.run(&job, &mut NoHost).map_err(std::io::Error::other)?;
-        let damaged = |why: &str| {
-            format!("The {name} file is damaged: its reader failed ({}). Get a fresh copy.", clipped(why, 200))
+        let output = self.resources.jobs.run(&order).map_err(|error| self.explain(kind, error))?;
+        match serde_json::from_str::<Findings>(output.stdout.as_str()) {
+            Ok(Findings { layout, notes }) if layout.fits(&output.value) => {
+                Ok((output.value.with_layout(layout), notes))
+            }
+            _ => Err(self.explain(kind, JobError::garbled())),
+        }
+    }
+
+    fn explain(&self, kind: Document, error: JobError) -> IngestError {
+        let name = kind.name();
+        let failure = match error {
+            JobError::Start(error) => return io::Error::other(error).into(),
+            JobError::Stopped(Cause::Cancelled) => return IngestError::Cancelled,
+            JobError::Stopped(Cause::Flooded(_)) => {
+                return IngestError::TooLarge(self.resources.settings().max_file_size);
+            }
+            JobError::Stopped(Cause::Storage(error)) => return io::Error::other(error).into(),
+            JobError::Refused(reason) => ReaderFailure::Explained(reason),
+            JobError::Stopped(Cause::TimedOut(limit)) => ReaderFailure::TimedOut { name, limit },
+            JobError::Stopped(Cause::OutOfMemory(limit)) => ReaderFailure::OutOfMemory { name, limit },
+            JobError::Stopped(Cause::Crashed(how)) => ReaderFailure::Damaged { name, how },
+            other => {
+                let how = other.to_string().lines().last().unwrap_or_default().to_owned();
+                ReaderFailure::Damaged { name, how }
+            }
         };
-        let why = match outcome.failure.map(|failure| (failure.cause, failure.detail)) {
-            None => {
-                let findings = serde_json::from_str::<Findings>(outcome.stdout.as_str()).ok();
-                match outcome.value.zip(findings).filter(|(text, findings)| findings.layout.fits(text)) {
-                    Some((text, Findings { layout, notes })) => return Ok((text.with_layout(layout), notes)),
-                    None => damaged("its result is garbled"),
-                }
-            }
-            Some((Cause::Cancelled, _)) => return Err(IngestError::Cancelled),
-            Some((Cause::Flooded(_), _)) => return Err(IngestError::TooLarge(settings.max_file_size)),
-            Some((Cause::Storage(error), _)) => return Err(std::io::Error::other(error).into()),
-            Some((Cause::Refused, detail)) => detail,
-            Some((Cause::TimedOut(limit), _)) => {
-                format!(
-                    "Reading the {name} file took over {} s. Raise --extract-timeout, or split the file.",
-                    limit.as_secs_f64()
-                )
-            }
-            Some((Cause::OutOfMemory(limit), _)) => {
-                format!(
-                    "Reading the {name} file took over {} of memory. Raise --max-memory, or split the file.",
-                    size(limit)
-                )
-            }
-            Some((Cause::Crashed(how), _)) => damaged(&how),
-            Some((_, detail)) => damaged(detail.lines().last().unwrap_or_default()),
-        };
-        Err(IngestError::Unreadable(why))
+        IngestError::Unreadable(failure.to_string())
     }
 }

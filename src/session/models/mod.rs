@@ -4,12 +4,10 @@ mod sub_agents;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::time::Instant;
 
 use serde_json::{Value, json};
 
 use super::runs::Running;
-use super::search::NoPython;
 use super::{Contexts, Error, Resources, Searcher, Snapshot};
 use crate::config::values::{self, Backend as Choice};
 use crate::llm::budget::{Budget, Limits};
@@ -17,12 +15,8 @@ use crate::llm::{
     self, Account, Answer, Backend, Batch, Checks, Function, FunctionBackend, Meter, Question, Refusal, Schema,
 };
 use crate::rlm::trace::Step;
-use crate::sandbox::protocol::{Action, SubQueryOptions};
+use crate::sandbox::protocol::SubQueryOptions;
 use crate::task::Task;
-use crate::text::Text;
-use crate::text::pattern::Flags;
-use crate::text::scan::{self, Want};
-use crate::text::search;
 use crate::wording::clipped;
 use parking_lot::Mutex;
 pub use sub_agents::SubAgentServer;
@@ -152,24 +146,7 @@ impl Models {
 
     /// `re.search(regex, answer, re.MULTILINE)`, in a worker if it needs `re`.
     fn has_match(&self, regex: &str, answer: &str, task: &Task) -> Result<bool, Error> {
-        let text = Arc::new(Text::new(answer.to_owned()));
-        let mut fallback = NoPython { task, deadline: Instant::now() + self.resources.settings().timeout };
-        let found = search::Bounded::new(regex, Flags::MULTILINE).and_then(|bounded| {
-            scan::whole(&text, bounded.on(&text)?, Want::First, &mut fallback, |batches| {
-                batches
-                    .map(|batch| batch.map(|batch| !batch.spans.is_empty()))
-                    .find(|found| !matches!(found, Ok(false)))
-            })
-        });
-        match found {
-            Some(None) => Ok(false),
-            Some(Some(Ok(found))) => Ok(found),
-            _ => Searcher::new(self.resources.clone()).in_worker(
-                Action::Matches { pattern: regex.to_owned(), flags: Flags::MULTILINE.0 },
-                text,
-                &fallback,
-            ),
-        }
+        Searcher::new(self.resources.clone()).has_match(regex, answer, task)
     }
 
     /// What `budget()` gives a cell.

@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
+use crate::sandbox::protocol::job::Work;
 use crate::sandbox::protocol::{Action, Attachment, Rules};
-use crate::sandbox::{COPY_PATIENCE, Cause, Exported, Job, NoHost, Outcome, Turn};
+use crate::sandbox::{COPY_PATIENCE, Cause, Clock, Exported, Job, NoHost, Outcome, Turn, WorkOrder};
 use crate::session::{Context, Error, Resources, Snapshot};
 use crate::task::Task;
 use crate::text::Text;
@@ -42,14 +43,15 @@ impl Resources {
     }
 
     pub(super) fn verify_variables(&self, values: &Arc<Text>, task: &Task) -> Result<(), Error> {
-        let job = Job {
-            action: Action::Verify,
-            attachment: Attachment::Text(values.clone()),
-            rules: Rules::default(),
-            timeout: Some(COPY_PATIENCE),
+        if values.is_empty() {
+            return Ok(());
+        }
+        self.jobs.run(&WorkOrder {
+            work: Work::Verify,
+            inputs: vec![Attachment::Text(values.clone())],
+            clock: &Clock::start(Some(COPY_PATIENCE)),
             is_cancelled: &|| task.is_cancelled(),
-        };
-        let failure = if values.is_empty() { None } else { self.jobs.run(&job, &mut NoHost)?.failure };
-        failure.map_or(Ok(()), |failure| Err(Error::Refused(failure.explanation())))
+        })?;
+        Ok(())
     }
 }

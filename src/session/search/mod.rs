@@ -13,11 +13,12 @@ use super::{Context, Error, Resources, Snapshot};
 use crate::analysis::profile;
 use crate::analysis::rank::{self, Ranked};
 use crate::config::values::ContextPolicy;
-use crate::sandbox::protocol::{Action, Attachment, Rules};
-use crate::sandbox::{Cause, Job, NoHost};
+use crate::sandbox::protocol::Attachment;
+use crate::sandbox::protocol::job::Work;
+use crate::sandbox::{Cause, Clock, JobError, WorkOrder};
 use crate::task::Task;
 use crate::text::pattern::{Flags, Pattern};
-use crate::text::scan::{RegexFallback, Span};
+use crate::text::scan::{self, RegexFallback, Span, Want};
 use crate::text::search::{self, Hits, LaterMatches, Query};
 use crate::text::{Text, diff, lines, python_slice};
 use crate::wording::counted;
@@ -214,39 +215,44 @@ impl Searcher {
             Err(Stop::TimedOut) => return Err(Error::SearchTimedOut(self.resources.settings().timeout)),
             Err(Stop::Cancelled) => return Err(Error::Cancelled),
             Err(Stop::NeedsPython) => {
-                self.in_worker(Action::Search { pattern, flags: flags.0, query }, text.clone(), fallback)?
+                self.in_worker(Work::Search { pattern, flags: flags.0, query }, text.clone(), fallback)?
             }
         };
         page.hits.retain(|hit| hit.line < text.line_count());
         Ok(page)
     }
 
-    /// Runs a search that needs `re` in a job worker, in the time that the referee has left.
-    pub(in crate::session) fn in_worker<T: DeserializeOwned>(
-        &self,
-        action: Action,
-        text: Arc<Text>,
-        fallback: &NoPython<'_>,
-    ) -> Result<T, Error> {
-        let outcome = self.resources.jobs.run(
-            &Job {
-                action,
-                attachment: Attachment::Text(text),
-                rules: Rules::default(),
-                timeout: Some(fallback.deadline.saturating_duration_since(Instant::now())),
-                is_cancelled: &|| fallback.task.is_cancelled(),
-            },
-            &mut NoHost,
-        )?;
-        match outcome.failure.map(|failure| (failure.cause, failure.detail)) {
-            Some((Cause::Refused | Cause::Raised, detail)) => Err(Error::Refused(detail)),
-            Some((Cause::TimedOut(_), _)) => Err(Error::SearchTimedOut(self.resources.settings().timeout)),
-            Some((Cause::Cancelled, _)) => Err(Error::Cancelled),
-            Some((cause, _)) => Err(Error::Refused(cause.to_string())),
-            None => outcome
-                .value
-                .and_then(|json| serde_json::from_str(json.as_str()).ok())
-                .ok_or_else(|| Error::Refused(Cause::Crashed("its result is garbled".into()).to_string())),
+    /// `re.search(regex, answer, re.MULTILINE)`, in a worker if it needs `re`.
+    pub(in crate::session) fn has_match(&self, regex: &str, answer: &str, task: &Task) -> Result<bool, Error> {
+        let text = Arc::new(Text::new(answer.to_owned()));
+        let mut fallback = NoPython { task, deadline: Instant::now() + self.resources.settings().timeout };
+        let found = search::Bounded::new(regex, Flags::MULTILINE).and_then(|bounded| {
+            scan::whole(&text, bounded.on(&text)?, Want::First, &mut fallback, |batches| {
+                batches
+                    .map(|batch| batch.map(|batch| !batch.spans.is_empty()))
+                    .find(|found| !matches!(found, Ok(false)))
+            })
+        });
+        match found {
+            Some(None) => Ok(false),
+            Some(Some(Ok(found))) => Ok(found),
+            _ => {
+                self.in_worker(Work::Matches { pattern: regex.to_owned(), flags: Flags::MULTILINE.0 }, text, &fallback)
+            }
+        }
+    }
+
+    /// Runs a search that needs `re` in a job worker, in the time that is left.
+    fn in_worker<T: DeserializeOwned>(&self, work: Work, text: Arc<Text>, fallback: &NoPython<'_>) -> Result<T, Error> {
+        let output = self.resources.jobs.run(&WorkOrder {
+            work,
+            inputs: vec![Attachment::Text(text)],
+            clock: &Clock::start(Some(fallback.deadline.saturating_duration_since(Instant::now()))),
+            is_cancelled: &|| fallback.task.is_cancelled(),
+        });
+        match output {
+            Err(JobError::Stopped(Cause::TimedOut(_))) => Err(Error::SearchTimedOut(self.resources.settings().timeout)),
+            output => Ok(output?.parse()?),
         }
     }
 }

@@ -1,29 +1,16 @@
-//! What the server and a worker say to each other. `python/aleph/_worker` is the other side.
+//! What the server and a cell worker say to each other. `_worker/loop.py` is the other side.
 //!
-//! The server sends a `Request`, perhaps with an `Attachment`. The worker answers an `Act` with any
-//! number of `Data` and `Call` events and then one `Done`. Events are JSON and UTF-8, never pickles.
-
-use std::io;
-use std::os::fd::{AsFd, OwnedFd};
-use std::path::PathBuf;
-use std::sync::Arc;
+//! The server sends a [`Request`]. The worker answers an `Act` with any number of `Data` and `Call` events and then
+//! one `Done`.
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::confine::{Policy, Protection};
-use crate::process::{Channel, Frame};
-use crate::text::Text;
-use crate::text::search::Query;
+use super::Stream;
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Request<'a> {
-    /// Confine yourself, then say `Ready`.
-    Start {
-        policy: &'a Policy,
-        site_packages: &'a [PathBuf],
-    },
     /// The attached text is the context from now on. There is no reply.
     Bind {
         name: &'a str,
@@ -78,8 +65,6 @@ pub enum Action {
     Unpark {
         with_context: bool,
     },
-    /// Fail unless the attached text is what `Export` could have given.
-    Verify,
     /// Give the result as JSON. `code` makes the recipe if there is none; `_worker/recipes.py` has the rest.
     Recipe {
         request: Value,
@@ -87,26 +72,6 @@ pub enum Action {
     /// Take back what `Export` gave. The context variable is stale if the text was loaded again.
     Import {
         with_context: bool,
-    },
-    /// Say, as JSON, whether the pattern matches anywhere in the attached text.
-    Matches {
-        pattern: String,
-        flags: u32,
-    },
-    /// Give the text of the attached file or text as the value, and its `Findings` as JSON on stdout.
-    Extract {
-        document: crate::ingest::Document,
-    },
-    /// Give the names and the rows of the result, encoded. Each table has `names` and a `reading`.
-    Sql {
-        query: String,
-        tables: Vec<Value>,
-    },
-    /// Give a `search::Hits` of the attached text, as JSON.
-    Search {
-        pattern: String,
-        flags: u32,
-        query: Query,
     },
 }
 
@@ -138,11 +103,6 @@ pub struct Rules {
 #[derive(Serialize, Deserialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Event {
-    /// From a new worker, with the protection that it probed; from a copy, without.
-    Ready {
-        pid: i32,
-        protection: Option<Protection>,
-    },
     /// The frame's body continues a stream.
     Data {
         stream: Stream,
@@ -154,16 +114,6 @@ pub enum Event {
     /// The argument is the context from now on. There is no reply.
     Rebound,
     Done(Done),
-}
-
-#[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Stream {
-    Stdout,
-    Stderr,
-    Value,
-    Error,
-    Argument,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -201,10 +151,6 @@ pub enum Call {
         chunk_size: usize,
         overlap: usize,
         max_results: usize,
-    },
-    /// From the worker that runs a query: the file of one of its tables.
-    GetTable {
-        index: usize,
     },
     /// The argument is the run's answer.
     Final,
@@ -252,76 +198,4 @@ pub enum Ending {
     Refused,
     Raised,
     OutOfMemory,
-}
-
-#[derive(Default)]
-pub enum Attachment {
-    #[default]
-    None,
-    Bytes(Vec<u8>),
-    Text(Arc<Text>),
-    Descriptor(OwnedFd),
-}
-
-/// The first byte of a request's header says what is attached.
-mod tag {
-    pub const NONE: u8 = b'-';
-    pub const BYTES: u8 = b'b';
-    pub const TEXT: u8 = b't';
-    pub const MAPPED_TEXT: u8 = b'm';
-    pub const DESCRIPTOR: u8 = b's';
-}
-
-pub fn send_request(channel: &Channel, request: &Request<'_>, attachment: &Attachment) -> io::Result<()> {
-    let send = |tag: u8, body: &[u8], descriptor| {
-        let mut header = vec![tag];
-        let layout = if let Attachment::Text(text) = attachment { Some(text.layout()) } else { None };
-        serde_json::to_writer(&mut header, &(request, layout))?;
-        channel.send(&header, body, descriptor)
-    };
-    match attachment {
-        Attachment::None => send(tag::NONE, &[], None),
-        Attachment::Bytes(bytes) => send(tag::BYTES, bytes, None),
-        Attachment::Descriptor(open) => send(tag::DESCRIPTOR, &[], Some(open.as_fd())),
-        Attachment::Text(text) => match text.shared() {
-            Some((file, index)) => send(tag::MAPPED_TEXT, &index, Some(file.as_fd())),
-            None => send(tag::TEXT, text.as_str().as_bytes(), None),
-        },
-    }
-}
-
-pub fn receive_request(channel: &mut Channel) -> io::Result<(Value, Attachment)> {
-    let Frame { header, body } = channel.receive()?;
-    let (&tag, request) = header.split_first().ok_or(io::ErrorKind::InvalidData)?;
-    let (request, layout): (_, Option<_>) = serde_json::from_slice(request)?;
-    let text = |text: Text| Attachment::Text(Arc::new(text.with_layout(layout.unwrap_or_default())));
-    let attachment = match tag {
-        tag::BYTES => Attachment::Bytes(body),
-        tag::DESCRIPTOR => Attachment::Descriptor(channel.take_descriptor()?),
-        tag::TEXT => text(Text::new(String::from_utf8(body).map_err(io::Error::other)?)),
-        // SAFETY: the server sent what `Text::shared` gave it.
-        tag::MAPPED_TEXT => text(unsafe { Text::from_shared(channel.take_descriptor()?.into(), &body) }?),
-        _ => Attachment::None,
-    };
-    Ok((request, attachment))
-}
-
-pub fn send_event(channel: &Channel, event: &Event) -> io::Result<()> {
-    channel.send(&serde_json::to_vec(event)?, &[], None)
-}
-
-pub fn send_data(channel: &Channel, stream: Stream, mut text: &str) -> io::Result<()> {
-    let header = serde_json::to_vec(&Event::Data { stream })?;
-    while !text.is_empty() {
-        let (part, rest) = text.split_at(text.floor_char_boundary(256 << 10));
-        channel.send(&header, part.as_bytes(), None)?;
-        text = rest;
-    }
-    Ok(())
-}
-
-pub fn read_event(frame: Frame) -> io::Result<(Event, String)> {
-    let garbled = || io::Error::new(io::ErrorKind::InvalidData, "its message is garbled");
-    let event = serde_json::from_slice(&frame.header).map_err(|_| garbled())?;
-    Ok((event, String::from_utf8(frame.body).map_err(|_| garbled())?))
 }
