@@ -97,7 +97,7 @@ impl Repl {
                     if !error.is_instance_of::<pyo3::exceptions::PyException>(py) {
                         watched.interrupt(error);
                     }
-                    message
+                    message.into()
                 })
             })
         };

@@ -3,6 +3,7 @@
 //! Every method keeps the GIL and runs no signal handler, so neither another thread nor a time-out
 //! can cut a message in two.
 
+use std::fs::File;
 use std::io;
 use std::os::fd::{FromRawFd, IntoRawFd, OwnedFd};
 
@@ -46,7 +47,7 @@ impl Link {
     }
 
     fn say_ready(&self, protection: &Bound<'_, PyAny>) -> PyResult<()> {
-        let ready = Ready { pid: getpid().as_raw_pid(), protection: depythonize(protection)? };
+        let ready = Ready { pid: getpid().as_raw_nonzero().get(), protection: depythonize(protection)? };
         Ok(protocol::send_event(&self.0, &ready)?)
     }
 
@@ -66,21 +67,24 @@ impl Link {
     }
 
     fn extract(&self, kind: &Bound<'_, PyAny>, source: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
+        let kind = depythonize(kind)?;
         let read = match source.cast::<PyText>() {
-            Ok(text) => documents::read_text(depythonize(kind)?, text.get().text.as_str()),
+            Ok(text) => documents::read_text(kind, text.get().text.as_str()),
             // SAFETY: the descriptor came from `receive`, which gave it up.
-            Err(_) => {
-                documents::read_file(depythonize(kind)?, unsafe { std::fs::File::from_raw_fd(source.extract()?) })
-            }
+            Err(_) => documents::read_file(kind, unsafe { File::from_raw_fd(source.extract()?) }),
         };
-        let Ok(draft) = read else { return Ok(read.err()) };
+        let draft = match read {
+            Ok(draft) => draft,
+            Err(reason) => return Ok(Some(reason.to_string())),
+        };
         protocol::send_data(&self.0, Stream::Value, &draft.text)?;
         self.write_json(Stream::Stdout, &draft.findings)?;
         Ok(None)
     }
 
     fn search(&self, text: &PyText, re: Re, query: &Bound<'_, PyAny>) -> PyResult<()> {
-        let hits = search::page(&text.text, &re.pattern, &depythonize(query)?, &mut &re)?;
+        let query: search::Query = depythonize(query)?;
+        let hits = search::page(&text.text, &re.pattern, &query, &mut &re)?;
         self.write_json(Stream::Value, &hits)
     }
 

@@ -17,6 +17,7 @@ mod route;
 mod seatbelt;
 #[cfg(target_os = "linux")]
 mod seccomp;
+pub mod worker_paths;
 
 use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};

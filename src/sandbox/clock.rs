@@ -1,24 +1,25 @@
 //! The time limit of a cell, a search or a job.
 
-use std::cell::Cell;
 use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
 
 /// It runs from when it is made. Time that the work spent waiting for others is given back.
 pub struct Clock {
     limit: Option<Duration>,
     started: Instant,
-    given_back: Cell<Duration>,
+    given_back: Mutex<Duration>,
 }
 
 impl Clock {
     /// Without a limit, it never runs out.
     pub fn start(limit: Option<Duration>) -> Self {
-        Self { limit, started: Instant::now(), given_back: Cell::default() }
+        Self { limit, started: Instant::now(), given_back: Mutex::default() }
     }
 
     /// The limit, once it is reached.
     pub fn exceeded_limit(&self) -> Option<Duration> {
-        let used = self.started.elapsed().saturating_sub(self.given_back.get());
+        let used = self.started.elapsed().saturating_sub(*self.given_back.lock());
         self.limit.filter(|&limit| used >= limit)
     }
 
@@ -30,6 +31,6 @@ impl Clock {
     }
 
     pub fn give_back(&self, time: Duration) {
-        self.given_back.set(self.given_back.get() + time);
+        *self.given_back.lock() += time;
     }
 }

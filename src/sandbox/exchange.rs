@@ -1,9 +1,9 @@
-//! One action, from the request to its `Done`: output, calls to the host, and the clock.
+//! One action of a cell worker, from the request to its `Done`: output, calls to the host, and the clock.
 //!
+//! [`run`] sends a [`Job`] and gives a [`Report`].
 //! Nothing that the worker sends is trusted, and nothing that it does can hold this loop past the
 //! time-out plus `GRACE`.
 
-use std::cell::Cell;
 use std::io;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
@@ -11,6 +11,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::Clock;
+pub use super::host::{Host, HostCall, NoHost};
 use super::launch::{Launcher, WorkerGroup};
 use super::outcome::{Aftermath, Cause, Failure, Outcome};
 use super::protocol::{self, Action, Attachment, Call, Done, Ending, Event, Request, Rules, Stream};
@@ -25,36 +26,10 @@ pub(super) const TICK: Duration = Duration::from_millis(20);
 const GRACE: Duration = Duration::from_secs(1);
 /// What a cell may print beyond twice its context. An endless loop would otherwise fill the disk.
 pub(super) const PRINT_ALLOWANCE: u64 = 256_000_000;
+/// Stdout, stderr and the value may each reach the limit on printing.
+pub(super) const OUTPUT_STREAMS: u64 = 3;
 /// An error may quote the whole context, and is copied in the heap.
 pub(super) const MAX_ERROR_CHARS: usize = 1_000_000;
-
-/// What a cell can ask of the layers above the sandbox.
-pub trait Host {
-    /// An `Err` is raised in the cell, with this message.
-    fn answer(&mut self, call: HostCall<'_>) -> Result<(Value, Attachment), String>;
-}
-
-pub struct HostCall<'a> {
-    pub call: Call,
-    pub argument: Arc<Text>,
-    /// The context's text, if this cell has changed it.
-    pub rebound: Option<&'a Arc<Text>>,
-    /// The cell is cancelled or out of time.
-    pub should_stop: &'a dyn Fn() -> bool,
-    pub is_cancelled: &'a dyn Fn() -> bool,
-    /// The host sets it if it waited for a model, which does not count against the time-out.
-    pub stop_clock: &'a Cell<bool>,
-    pub clock: &'a Clock,
-}
-
-/// For actions that run no user code.
-pub struct NoHost;
-
-impl Host for NoHost {
-    fn answer(&mut self, _: HostCall<'_>) -> Result<(Value, Attachment), String> {
-        Err("this worker cannot call the host".into())
-    }
-}
 
 pub struct Job<'a> {
     pub action: Action,
@@ -94,13 +69,31 @@ struct Exchange<'a> {
     group: &'a mut WorkerGroup,
     launcher: &'a Launcher,
     job: &'a Job<'a>,
+    /// Indexed by `Stream`.
     streams: [Builder; 5],
     print_limit: u64,
     received: u64,
     rebound: Option<Arc<Text>>,
     clock: Clock,
-    /// Why the cell was told to stop, and when.
-    interrupt: Option<(Cause, Instant)>,
+    interrupt: Option<Interrupt>,
+}
+
+/// Why the cell was told to stop, and when.
+struct Interrupt {
+    cause: Cause,
+    since: Instant,
+}
+
+impl Interrupt {
+    fn now(cause: Cause) -> Self {
+        Self { cause, since: Instant::now() }
+    }
+}
+
+#[derive(derive_more::Display)]
+enum ExchangeNotice {
+    #[display("The last lines that the cell printed may be missing.")]
+    OutputMayBeMissing,
 }
 
 impl Exchange<'_> {
@@ -141,10 +134,10 @@ impl Exchange<'_> {
     fn supervise(&mut self) -> Result<(), Cause> {
         self.group.check_limits(self.launcher.max_memory)?;
         if self.interrupt.is_none() {
-            self.interrupt = self.reason_to_stop().map(|cause| (cause, Instant::now()));
+            self.interrupt = self.reason_to_stop().map(Interrupt::now);
         }
         match &self.interrupt {
-            Some((cause, since)) if since.elapsed() >= GRACE => return Err(cause.clone()),
+            Some(interrupt) if interrupt.since.elapsed() >= GRACE => return Err(interrupt.cause.clone()),
             // Sent on every tick, since the cell may catch one, or not have begun yet.
             Some(_) => self.group.processes.signal(self.group.worker.pid, Signal::USR1),
             None => {}
@@ -155,16 +148,16 @@ impl Exchange<'_> {
     fn store(&mut self, stream: Stream, text: &str) -> Result<(), Cause> {
         let builder = &mut self.streams[stream as usize];
         if matches!(stream, Stream::Stdout | Stream::Stderr) && builder.len() as u64 > self.print_limit {
-            self.interrupt.get_or_insert((Cause::Flooded(self.print_limit), Instant::now()));
+            self.interrupt.get_or_insert(Interrupt::now(Cause::Flooded(self.print_limit)));
             return Ok(());
         }
         self.received += text.len() as u64;
-        let limit = self.launcher.max_text_bytes.max(3 * self.print_limit);
+        let limit = self.launcher.max_text_bytes.max(OUTPUT_STREAMS * self.print_limit);
         if self.received > limit {
             return Err(Cause::Flooded(limit));
         }
         if let Err(error) = builder.push(text) {
-            self.interrupt.get_or_insert((Cause::Storage(error.to_string()), Instant::now()));
+            self.interrupt.get_or_insert(Interrupt::now(Cause::Storage(error.to_string())));
         }
         Ok(())
     }
@@ -179,80 +172,81 @@ impl Exchange<'_> {
     }
 
     fn answer(&mut self, call: Call, host: &mut dyn Host) -> Result<(), Cause> {
-        let stop_clock = Cell::new(false);
-        let (argument, asked) = (self.take_argument()?, Instant::now());
-        let should_stop = || self.reason_to_stop().is_some();
+        let argument = self.take_argument()?;
         let answer = host.answer(HostCall {
             call,
             argument,
             rebound: self.rebound.as_ref(),
-            should_stop: &should_stop,
+            should_stop: &|| self.reason_to_stop().is_some(),
             is_cancelled: self.job.is_cancelled,
-            stop_clock: &stop_clock,
             clock: &self.clock,
         });
-        if stop_clock.get() {
-            self.clock.give_back(asked.elapsed());
-        }
-        // If the host gave up because time ran out, the cell must see that and not a plain error.
-        if answer.is_err() {
-            self.supervise()?;
-        }
         match answer {
             Ok((value, attachment)) => self.send(&Request::Answer { value: &value, error: None }, &attachment),
-            Err(error) => self.send(&Request::Answer { value: &Value::Null, error: Some(&error) }, &Attachment::None),
+            Err(error) => {
+                // If the host gave up because time ran out, the cell must see that and not a plain error.
+                self.supervise()?;
+                self.send(&Request::Answer { value: &Value::Null, error: Some(&error.to_string()) }, &Attachment::None)
+            }
         }
     }
 
+    /// A stream that could not be stored is empty, and counts as an interrupt.
+    fn take_output(&mut self, stream: Stream) -> Text {
+        self.take(stream).unwrap_or_else(|cause| {
+            self.interrupt = Some(Interrupt::now(cause));
+            Text::new("")
+        })
+    }
+
     fn report(mut self, ending: Result<Done, Cause>, elapsed: Duration) -> Report {
-        let [stdout, stderr, value, detail] =
-            [Stream::Stdout, Stream::Stderr, Stream::Value, Stream::Error].map(|stream| {
-                self.take(stream).unwrap_or_else(|cause| {
-                    self.interrupt = Some((cause, Instant::now()));
-                    Text::new("")
-                })
-            });
-        let failure =
-            |cause, aftermath| Some(Failure { cause, detail: ends(detail.as_str(), MAX_ERROR_CHARS), aftermath });
-        let mut outcome = Outcome {
-            stdout,
-            stderr,
-            value: None,
-            value_was_cut: false,
-            updated: Vec::new(),
-            rebound: None,
-            notices: Vec::new(),
-            failure: None,
+        let outcome = Outcome {
+            stdout: self.take_output(Stream::Stdout),
+            stderr: self.take_output(Stream::Stderr),
             elapsed,
+            ..Outcome::of_value(self.take_output(Stream::Value))
         };
-        let done = ending.and_then(|done| match done.ending {
+        let detail = ends(self.take_output(Stream::Error).as_str(), MAX_ERROR_CHARS);
+        match ending {
             // What the cell left may fill the memory, so this worker goes too.
-            Ending::OutOfMemory => Err(Cause::OutOfMemory(self.launcher.max_memory)),
-            _ => Ok(done),
-        });
-        let done = match done {
-            Ok(done) => done,
-            Err(cause) => {
-                outcome.failure = failure(cause, Aftermath::Lost);
-                if outcome.stdout.line_count().max(outcome.stderr.line_count()) >= EAGER_LINES {
-                    outcome.notices.push("The last lines that the cell printed may be missing.".into());
-                }
-                return Report { outcome, variables: None, changes: None };
+            Ok(done) if done.ending == Ending::OutOfMemory => {
+                report_lost_worker(outcome, Cause::OutOfMemory(self.launcher.max_memory), detail)
             }
-        };
+            Ok(done) => self.report_done(outcome, done, detail),
+            Err(cause) => report_lost_worker(outcome, cause, detail),
+        }
+    }
+
+    fn report_done(self, outcome: Outcome, done: Done, detail: String) -> Report {
         // An interrupt is reported even if the cell caught it: its work may be incomplete.
-        outcome.failure = match (self.interrupt, done.ending) {
-            (Some((cause, _)), _) => failure(cause, Aftermath::Kept),
-            (None, Ending::Refused) => failure(Cause::Refused, Aftermath::Kept),
-            (None, Ending::Raised) => failure(Cause::Raised, Aftermath::Kept),
+        let cause = match (self.interrupt, done.ending) {
+            (Some(interrupt), _) => Some(interrupt.cause),
+            (None, Ending::Refused) => Some(Cause::Refused),
+            (None, Ending::Raised) => Some(Cause::Raised),
             (None, _) => None,
         };
         if let Some(text) = &self.rebound {
             self.group.worker.bound = Arc::downgrade(text);
         }
-        let Done { changes, has_value, value_was_cut, updated, variables, notices, .. } = done;
-        let value = has_value.then_some(value);
-        let outcome = Outcome { value, value_was_cut, updated, notices, rebound: self.rebound, ..outcome };
-        Report { outcome, variables: Some(variables), changes }
+        let outcome = Outcome {
+            value: if done.has_value { outcome.value } else { None },
+            value_was_cut: done.value_was_cut,
+            updated: done.updated,
+            notices: done.notices,
+            rebound: self.rebound,
+            failure: cause.map(|cause| Failure { cause, detail, aftermath: Aftermath::Kept }),
+            ..outcome
+        };
+        Report { outcome, variables: Some(done.variables), changes: done.changes }
     }
+}
+
+fn report_lost_worker(mut outcome: Outcome, cause: Cause, detail: String) -> Report {
+    tracing::debug!("a cell worker is given up");
+    outcome.value = None;
+    outcome.failure = Some(Failure { cause, detail, aftermath: Aftermath::Lost });
+    if outcome.stdout.line_count().max(outcome.stderr.line_count()) >= EAGER_LINES {
+        outcome.notices.push(ExchangeNotice::OutputMayBeMissing.to_string());
+    }
+    Report { outcome, variables: None, changes: None }
 }

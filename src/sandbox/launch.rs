@@ -1,6 +1,7 @@
-//! Starting a confined worker.
+//! Starting a confined worker. One [`Launcher`] starts all those of a server, for cells and for jobs.
 
 use std::io;
+use std::path::PathBuf;
 use std::process::Command;
 use std::sync::{OnceLock, Weak};
 
@@ -9,14 +10,19 @@ use super::worker::await_ready;
 pub use super::worker::{Worker, WorkerGroup};
 use crate::config::values::CheckpointMode;
 use crate::config::{HostPython, Settings};
-use crate::confine::{CommandPolicy, Grants, Policy, Protection, Route};
+use crate::confine::{CommandPolicy, Grants, Policy, Protection, Route, worker_paths};
 use crate::process::{Group, memory};
 use crate::text::Spool;
 
 #[derive(Debug, thiserror::Error)]
 pub enum StartError {
-    #[error("The Python sandbox could not start: {0}")]
-    Failed(String),
+    #[error("{CANNOT_START}: {0}")]
+    Confinement(io::Error),
+    #[error("{CANNOT_START}: cannot run '{}': {error}", .python.display())]
+    Spawn { python: PathBuf, error: io::Error },
+    /// With the last line that it wrote to stderr.
+    #[error("{CANNOT_START}: {}", .last_words.as_deref().unwrap_or("it did not answer"))]
+    NoAnswer { last_words: Option<String> },
     #[error(
         "Cells are refused: this kernel has no Landlock and allows no private mount namespace, so a cell could read \
          any of the user's files. {ACCEPTING}"
@@ -29,21 +35,21 @@ pub enum StartError {
     InstalledInWorkspace,
 }
 
+const CANNOT_START: &str = "The Python sandbox could not start";
 const ACCEPTING: &str =
     "The user can accept the risk with --allow-unconfined-cells or ALEPH_ALLOW_UNCONFINED_CELLS=true.";
-/// Where a job worker opens the descriptors that it was handed.
-const DESCRIPTORS: &str = "/dev/fd";
 
 /// What all the workers of one server have in common.
 pub struct Launcher {
     pub python: HostPython,
-    private: Vec<std::path::PathBuf>,
+    /// Folders that no grant may cover.
+    private: Vec<PathBuf>,
     policy: OnceLock<Policy>,
     /// Set once the model may have changed files, which can include Aleph's own.
     boot_policy: OnceLock<CommandPolicy>,
     protection: OnceLock<Protection>,
     allows_unconfined_cells: bool,
-    workspace: std::path::PathBuf,
+    workspace: PathBuf,
     pub spool: Spool,
     pub max_memory: u64,
     pub max_text_bytes: u64,
@@ -82,12 +88,11 @@ impl Launcher {
         })
     }
 
-    /// DuckDB opens a text through its descriptor's path, and asks how many cores it may use.
+    /// DuckDB opens a table by its descriptor's path, which leads into the spool.
     fn job_policy(&self) -> Policy {
         let mut policy = self.policy().clone();
-        policy
-            .readable
-            .extend(self.spool.folders().chain([DESCRIPTORS, "/proc/self/cgroup", "/sys/fs/cgroup"].map(Into::into)));
+        policy.readable.extend(self.spool.folders());
+        policy.readable.extend(worker_paths::for_jobs());
         policy
     }
 
@@ -95,35 +100,27 @@ impl Launcher {
     /// could rewrite the code that confines a worker, so from now on workers start confined.
     pub fn distrust_installation(&self) {
         self.boot_policy.get_or_init(|| {
-            let executable = &self.python.executable;
-            let venv = executable.parent().map(|bin| bin.with_file_name("pyvenv.cfg"));
-            let startup = [executable.clone(), "/proc".into()]
-                .into_iter()
-                .chain(venv)
-                .filter_map(|path| path.canonicalize().ok());
-            let grants = Grants {
-                readable: startup
-                    .chain(
-                        self.job_policy()
-                            .readable
-                            .into_iter()
-                            .filter(|path| !path.starts_with("/proc") && path != DESCRIPTORS),
-                    )
-                    .collect(),
-                writable: vec!["/dev/null".into()],
-                ..Grants::default()
-            };
+            let mut readable = worker_paths::before_start(self.job_policy().readable);
+            readable.extend(self.python_startup_files());
+            let grants = Grants { readable, writable: vec!["/dev/null".into()], ..Grants::default() };
             CommandPolicy { files: Some(grants), deny_network: true, workspace: None }
         });
     }
 
+    fn python_startup_files(&self) -> impl Iterator<Item = PathBuf> {
+        let executable = &self.python.executable;
+        let venv_config = executable.parent().map(|bin| bin.with_file_name("pyvenv.cfg"));
+        [executable.clone()].into_iter().chain(venv_config).filter_map(|path| path.canonicalize().ok())
+    }
+
+    /// A worker for cells.
     pub fn start(&self) -> Result<WorkerGroup, StartError> {
         let group = self.start_under(Role::Cells, self.policy())?;
-        if self.protection().is_some_and(|protection| protection.reads) || self.allows_unconfined_cells {
-            Ok(group)
-        } else {
-            Err(StartError::Unconfined)
+        let are_reads_confined = self.protection().is_some_and(|protection| protection.reads);
+        if !are_reads_confined && !self.allows_unconfined_cells {
+            return Err(StartError::Unconfined);
         }
+        Ok(group)
     }
 
     /// A worker that will run no Python of the model's.
@@ -132,9 +129,10 @@ impl Launcher {
     }
 
     fn confine_boot(&self, command: &mut Command) -> Result<(), StartError> {
-        let Some(Err(error)) = self.boot_policy.get().map(|policy| policy.enforce(command)) else { return Ok(()) };
+        let Some(policy) = self.boot_policy.get() else { return Ok(()) };
+        let Err(error) = policy.enforce(command) else { return Ok(()) };
         if error.kind() != io::ErrorKind::Unsupported {
-            return Err(StartError::Failed(error.to_string()));
+            return Err(StartError::Confinement(error));
         }
         if self.is_installed_in_workspace() && !self.allows_unconfined_cells {
             return Err(StartError::InstalledInWorkspace);
@@ -148,7 +146,7 @@ impl Launcher {
         [executable, package].into_iter().flat_map(|path| Route::of(path).steps).any(|step| step == workspace)
     }
 
-    fn start_under(&self, role: Role, policy: &Policy) -> Result<WorkerGroup, StartError> {
+    fn boot_command(&self) -> Command {
         let mut command = Command::new(&self.python.executable);
         // Without -S, a .pth file would run before the worker confines itself.
         command.args(["-I", "-S", "-B", "-X", "utf8"]).arg(self.python.package.join("_worker/boot.py"));
@@ -156,22 +154,26 @@ impl Launcher {
         command.envs([("OPENBLAS_NUM_THREADS", "1"), ("ARROW_DEFAULT_MEMORY_POOL", "system")]);
         // Huge pages: most of the time for making a large `str` is otherwise spent on page faults.
         command.env("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1");
+        command
+    }
+
+    fn start_under(&self, role: Role, policy: &Policy) -> Result<WorkerGroup, StartError> {
+        let mut command = self.boot_command();
         self.confine_boot(&mut command)?;
-        let (mut group, mut channel) = Group::spawn(command).map_err(|error| {
-            StartError::Failed(format!("cannot run '{}': {error}", self.python.executable.display()))
-        })?;
+        let (mut processes, mut channel) = Group::spawn(command)
+            .map_err(|error| StartError::Spawn { python: self.python.executable.clone(), error })?;
 
         let start = Start { role, policy, site_packages: &self.python.site_packages };
-        let ready = protocol::send_request(&channel, &start, &Attachment::None)
-            .and_then(|()| await_ready(&mut channel, &group));
-        match ready {
-            Ok((pid, Some(protection))) => {
-                self.protection.get_or_init(|| protection);
-                memory::offer_to_kernel(pid);
-                group.stop_listening_to_stderr();
-                Ok(WorkerGroup { processes: group, worker: Worker { channel, pid, bound: Weak::new() } })
-            }
-            _ => Err(StartError::Failed(group.last_words().lines().last().unwrap_or("it did not answer").to_owned())),
-        }
+        let sent = protocol::send_request(&channel, &start, &Attachment::None);
+        let Ok((pid, Some(protection))) = sent.and_then(|()| await_ready(&mut channel, &processes)) else {
+            tracing::warn!(?role, "a worker did not start");
+            let last_words = processes.last_words().lines().last().map(str::to_owned);
+            return Err(StartError::NoAnswer { last_words });
+        };
+        tracing::debug!(?role, ?pid, "a worker started");
+        self.protection.get_or_init(|| protection);
+        memory::offer_to_kernel(pid);
+        processes.stop_listening_to_stderr();
+        Ok(WorkerGroup { processes, worker: Worker { channel, pid, bound: Weak::new() } })
     }
 }

@@ -6,6 +6,7 @@
 
 mod clock;
 mod exchange;
+mod host;
 mod jobs;
 mod launch;
 mod namespace;
@@ -20,14 +21,15 @@ use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
 use std::time::{Duration, Instant};
 
 pub use clock::Clock;
-pub use exchange::{Host, HostCall, Job, NoHost};
+pub use exchange::Job;
+pub use host::{Host, HostCall, HostError, NoHost};
 pub use jobs::{JobError, Jobs, WorkOrder};
 pub use launch::{Launcher, StartError};
 use namespace::Namespace;
 pub use namespace::{Binding, COPY_PATIENCE, Exported, Shape};
-pub use outcome::{Aftermath, Cause, Outcome};
+pub use outcome::{Aftermath, Cause, Crash, Failure, Outcome};
 use parking_lot::{Mutex, MutexGuard};
-pub use queue::Queue;
+pub use queue::{Queue, Slot};
 
 use crate::text::Text;
 

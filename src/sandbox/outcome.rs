@@ -1,6 +1,10 @@
 //! What came of a cell, and what is left afterwards.
+//!
+//! An [`Outcome`] has the cell's output, and perhaps a [`Failure`]: the [`Cause`], and the [`Aftermath`] for the
+//! variables.
 
 use std::fmt;
+use std::process::ExitStatus;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -39,6 +43,7 @@ impl Outcome {
     }
 }
 
+#[derive(Debug)]
 pub struct Failure {
     pub cause: Cause,
     /// The traceback, or the reason for a refusal. It is empty if the worker could not give one.
@@ -46,20 +51,51 @@ pub struct Failure {
     pub aftermath: Aftermath,
 }
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
 pub enum Cause {
-    /// The code did not run.
+    /// The code did not run. The failure's detail says why.
+    #[display("")]
     Refused,
+    #[display("")]
     Raised,
+    #[display("Code execution exceeded {:?}s timeout. Do less in one cell, or raise the time-out.", _0.as_secs_f64())]
     TimedOut(Duration),
+    #[display("The cell was cancelled.")]
     Cancelled,
+    #[display(
+        "The cell passed the memory limit of {} (--max-memory). Work through the text in parts, \
+         with chunk_lines() or grep().",
+        size(*_0)
+    )]
     OutOfMemory(u64),
     /// It gave more output than this many bytes.
+    #[display("The cell was stopped after {} of output. Print less.", size(*_0))]
     Flooded(u64),
-    /// Its output could not be stored.
+    /// Its output could not be stored, for the reason that the system gave.
+    #[display("The cell was stopped: {_0}.")]
     Storage(String),
-    Crashed(String),
+    #[display(
+        "The Python worker crashed ({_0}). Native code does this on bad input, very deep recursion \
+         or too little memory."
+    )]
+    Crashed(Crash),
+    #[display("The cell kept starting processes, so its sandbox was ended.")]
     Forking,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, derive_more::Display)]
+pub enum Crash {
+    #[display("it was killed")]
+    Killed,
+    #[display("{_0}")]
+    Exited(ExitStatus),
+    /// It lives, but its channel gave this error.
+    #[display("{_0}")]
+    Unresponsive(String),
+    #[display("it closed its connection")]
+    Disconnected,
+    #[display("its result is garbled")]
+    GarbledResult,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -72,37 +108,13 @@ pub enum Aftermath {
     Lost,
 }
 
-impl fmt::Display for Cause {
-    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Refused | Self::Raised => Ok(()),
-            Self::TimedOut(limit) => write!(
-                out,
-                "Code execution exceeded {:?}s timeout. Do less in one cell, or raise the time-out.",
-                limit.as_secs_f64()
-            ),
-            Self::Cancelled => write!(out, "The cell was cancelled."),
-            Self::OutOfMemory(limit) => write!(
-                out,
-                "The cell passed the memory limit of {} (--max-memory). Work through the text in parts, \
-                 with chunk_lines() or grep().",
-                size(*limit)
-            ),
-            Self::Flooded(limit) => write!(out, "The cell was stopped after {} of output. Print less.", size(*limit)),
-            Self::Storage(error) => write!(out, "The cell was stopped: {error}."),
-            Self::Crashed(how) => write!(
-                out,
-                "The Python worker crashed ({how}). Native code does this on bad input, very deep recursion \
-                 or too little memory."
-            ),
-            Self::Forking => write!(out, "The cell kept starting processes, so its sandbox was ended."),
-        }
-    }
-}
-
 impl Aftermath {
     pub fn is_a_loss(&self) -> bool {
-        matches!(self, Self::Lost) || matches!(self, Self::RolledBack(lost) if !lost.is_empty())
+        match self {
+            Self::Kept => false,
+            Self::RolledBack(lost) => !lost.is_empty(),
+            Self::Lost => true,
+        }
     }
 }
 

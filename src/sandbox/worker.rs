@@ -8,8 +8,8 @@ use std::time::{Duration, Instant};
 
 use serde::de::DeserializeOwned;
 
-use super::Cause;
 use super::protocol::{self, Attachment, Ready, Request};
+use super::{Cause, Crash};
 use crate::confine::Protection;
 use crate::process::{Channel, Group, Pid, RUNAWAY_GROUP, Signal, memory};
 use crate::text::Text;
@@ -70,10 +70,10 @@ impl WorkerGroup {
         let patience = if is_alive { Duration::ZERO } else { EXIT_PATIENCE };
         match self.processes.exit_of(self.worker.pid, patience) {
             Some(status) if status.code() == Some(memory::OUT_OF_MEMORY) => Cause::OutOfMemory(max_memory),
-            Some(status) if status.signal() == Some(libc::SIGKILL) => Cause::Crashed("it was killed".into()),
-            Some(status) => Cause::Crashed(status.to_string()),
-            None if is_alive => Cause::Crashed(error.to_string()),
-            None => Cause::Crashed("it closed its connection".into()),
+            Some(status) if status.signal() == Some(libc::SIGKILL) => Cause::Crashed(Crash::Killed),
+            Some(status) => Cause::Crashed(Crash::Exited(status)),
+            None if is_alive => Cause::Crashed(Crash::Unresponsive(error.to_string())),
+            None => Cause::Crashed(Crash::Disconnected),
         }
     }
 }

@@ -3,12 +3,14 @@
 //! Each service has an enum of its own, and this one joins them.
 
 use std::io;
-use std::time::Duration;
 
+use super::cells::CellError;
 use super::citations::CitationError;
 use super::contexts::ContextError;
 use super::loader::LoadError;
+use super::search::SearchError;
 use super::settings::SettingsError;
+use super::tables::QueryError;
 use crate::config::ConfigError;
 use crate::ingest::IngestError;
 use crate::sandbox::{Cause, JobError, StartError};
@@ -38,14 +40,14 @@ pub enum Error {
     Preload { argument: String, cause: Box<Self> },
 
     // Searching and SQL.
-    #[error(
-        "The search exceeded the {:?}s timeout, and nothing was lost. Simplify the pattern: nested repeats \
-         such as (a+)+ can take forever.",
-        .0.as_secs_f64()
-    )]
-    SearchTimedOut(Duration),
+    #[error(transparent)]
+    Search(#[from] SearchError),
+    #[error(transparent)]
+    Query(#[from] QueryError),
 
     // Cells.
+    #[error(transparent)]
+    Cell(#[from] CellError),
     #[error(transparent)]
     Start(#[from] StartError),
     #[error(transparent)]

@@ -42,7 +42,7 @@ pub use models::{Models, SubAgentServer};
 pub use resources::Resources;
 pub use runs::{Nested, Runs, Solver};
 pub use saving::{Autosaver, Packs, Restorable};
-pub use search::{FileMatches, Search, Searcher, Unit};
+pub use search::{FileMatches, Peek, Search, Searcher, Unit};
 pub use settings::Changes;
 
 use crate::config::values::ContextPolicy;

@@ -2,13 +2,14 @@
 
 use std::sync::Arc;
 
+use super::search::SEARCHES_AT_ONCE;
 use super::settings::LiveSettings;
 use super::{Error, SubAgentServer};
 use crate::actions::{self, Need};
 use crate::config::values::{ContextPolicy, ToolGroup};
 use crate::config::{HostPython, Settings};
 use crate::confine::Protection;
-use crate::sandbox::{Jobs, Launcher};
+use crate::sandbox::{Jobs, Launcher, Queue};
 use crate::store::Store;
 use crate::text::Spool;
 
@@ -18,6 +19,8 @@ pub struct Resources {
     pub(super) live_settings: Arc<LiveSettings>,
     pub(super) launcher: Arc<Launcher>,
     pub(super) jobs: Arc<Jobs>,
+    /// For heavy searches that run in the server.
+    pub(super) searches: Arc<Queue>,
     pub store: Arc<Store>,
     pub(super) sub_agent_server: Arc<dyn SubAgentServer>,
 }
@@ -32,6 +35,7 @@ impl Resources {
             store: Arc::new(Store::new(store_folder, settings.cache_size)),
             live_settings: Arc::new(LiveSettings::new(settings)),
             jobs: Arc::new(Jobs::new(launcher.clone())),
+            searches: Arc::new(Queue::new(SEARCHES_AT_ONCE)),
             launcher,
             sub_agent_server,
         }

@@ -15,8 +15,14 @@ def import_package() -> None:
     spec.loader.exec_module(sys.modules["aleph"])
 
 
+def close_inherited_descriptors() -> None:
+    """All but stdin, stdout and stderr."""
+    highest = max(map(int, os.listdir("/dev/fd")))
+    os.closerange(3, highest + 1)
+
+
 def boot() -> None:
-    os.closerange(3, max(map(int, os.listdir("/dev/fd"))) + 1)
+    close_inherited_descriptors()
     import_package()
     from aleph._core import Link
 

@@ -2,21 +2,25 @@
 
 import resource
 from collections.abc import Iterable
+from typing import Any
 
 import duckdb
 
+# The rest of the worker's limit is for Python and the rows of the result.
+_MEMORY_SHARE = 0.75
+
 
 def connect(descriptors: Iterable[int]) -> duckdb.DuckDBPyConnection:
-    memory = resource.getrlimit(resource.RLIMIT_DATA)[0]
-    connection = duckdb.connect(
-        config={
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "temp_directory": "",
-            **({} if memory == resource.RLIM_INFINITY else {"memory_limit": f"{memory * 3 // 4}B"}),
-        }
-    )
+    config: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "temp_directory": "",
+    }
+    memory, _ = resource.getrlimit(resource.RLIMIT_DATA)
+    if memory != resource.RLIM_INFINITY:
+        config["memory_limit"] = f"{int(memory * _MEMORY_SHARE)}B"
+    connection = duckdb.connect(config=config)
     # Bound parameters would make DuckDB import pandas.
     paths = ", ".join(map(path_of, descriptors))
     connection.execute(f"SET allowed_paths = [{paths}]; SET enable_external_access = false; SET TimeZone = 'UTC'")

@@ -9,11 +9,15 @@ from aleph._core import Link, Text
 from aleph._worker.guard import RefusedError
 from aleph._worker.output import printable
 
+# The core reads the other kinds.
+_READ_IN_PYTHON = ("pdf", "parquet")
+
 
 def extract(link: Link, kind: str, source: Text | int) -> None:
-    if isinstance(source, Text) or kind not in ("pdf", "parquet"):
-        if (why := link.extract(kind, source)) is not None:
-            raise RefusedError(why)
+    if isinstance(source, Text) or kind not in _READ_IN_PYTHON:
+        refusal = link.extract(kind, source)
+        if refusal is not None:
+            raise RefusedError(refusal)
         return
     try:
         findings = _reader(kind)(source, lambda text: link.write("value", printable(text)))

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use super::{Call, Effect, Param, Reply, Tool, context_id};
 use crate::mcp::reply::shrink_to;
-use crate::session::{Error, Snapshot, Unit};
+use crate::session::{Error, Peek, Snapshot, Unit};
 use crate::text::{head_and_tail, lines};
 use crate::wording::grouped;
 
@@ -36,7 +36,7 @@ fn answer(call: &Call<'_>) -> Result<Reply, Error> {
         return Err(Error::Refused("page shows one whole page. Give either page, or start and end.".into()));
     }
     let (snapshot, bytes) =
-        call.context()?.peek(unit, (start, end), (path, page), call.args.flag("record_evidence"))?;
+        call.context()?.peek(&Peek { unit, start, end, path, page, record: call.args.flag("record_evidence") })?;
     let text = &snapshot.text;
     if !text.sections().is_empty() && !bytes.is_empty() {
         let [first, last] =

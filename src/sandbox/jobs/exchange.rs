@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use super::{JobError, Output, WorkOrder};
 use crate::sandbox::Cause;
-use crate::sandbox::exchange::{MAX_ERROR_CHARS, PRINT_ALLOWANCE, TICK};
+use crate::sandbox::exchange::{MAX_ERROR_CHARS, OUTPUT_STREAMS, PRINT_ALLOWANCE, TICK};
 use crate::sandbox::launch::{Launcher, WorkerGroup};
 use crate::sandbox::protocol::job::{Ending, Event, Request};
 use crate::sandbox::protocol::{self, Attachment, Stream};
@@ -16,7 +16,7 @@ use crate::sandbox::queue::Slot;
 use crate::text::{Builder, Text, ends};
 
 /// A job may give this much, however small the limit on a text is.
-const MIN_OUTPUT_LIMIT: u64 = 3 * PRINT_ALLOWANCE;
+const MIN_OUTPUT_LIMIT: u64 = OUTPUT_STREAMS * PRINT_ALLOWANCE;
 
 pub fn run(
     group: &mut WorkerGroup,

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 use super::launch::{Launcher, StartError, WorkerGroup};
 use super::protocol::Attachment;
 use super::protocol::job::Work;
-use super::{Cause, Clock, Queue};
+use super::{Cause, Clock, Crash, Queue};
 use crate::confine::Protection;
 use crate::text::Text;
 
@@ -120,6 +120,6 @@ impl Output {
 
 impl JobError {
     pub fn garbled() -> Self {
-        Self::Stopped(Cause::Crashed("its result is garbled".into()))
+        Self::Stopped(Cause::Crashed(Crash::GarbledResult))
     }
 }

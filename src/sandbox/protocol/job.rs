@@ -49,15 +49,15 @@ pub struct Table {
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Reading {
     Csv {
-        columns: Value,
+        columns: Vec<(String, String)>,
         delimiter: char,
         has_header: bool,
         longest_row: usize,
     },
     /// Without columns, DuckDB finds them itself.
     Json {
-        format: Value,
-        columns: Value,
+        format: &'static str,
+        columns: Option<Vec<(String, String)>>,
     },
 }
 

@@ -1,197 +1,168 @@
-//! Answering what a cell asks of the session.
+//! Answering what a cell asks of the session. The calls that ask a model are in `model_calls.rs`.
 
 use std::sync::Arc;
 
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
+use super::messages::{CellError, CellNotice};
+use super::model_calls::SubQueries;
 use super::{Cells, Functions};
 use crate::analysis::rank;
-use crate::config::values::Format;
-use crate::llm::{Meter, Question};
-use crate::rlm::{Stop, StopKind};
-use crate::sandbox::protocol::{Attachment, Call, SubQueryOptions};
-use crate::sandbox::{Host, HostCall};
+use crate::llm::Meter;
+use crate::rlm::Stop;
+use crate::sandbox::protocol::{Attachment, Call};
+use crate::sandbox::{Host, HostCall, HostError};
 use crate::session::citations::{CitationError, Claim, Verdict};
 use crate::session::evidence::Kind;
-use crate::session::{Context, Error, Nested, Origin, Snapshot};
+use crate::session::tables::SqlQuery;
+use crate::session::{Context, Error, Snapshot};
 use crate::task::Task;
 use crate::text::{Text, prefix};
-use crate::wording::{counted, grouped};
 
-const MAX_STORED: usize = 5;
-
-type Answer = Result<(Value, Attachment), Error>;
+/// How many of the contexts that a cell stored its reply names.
+const MAX_NAMED_CONTEXTS: usize = 5;
+const MAX_SNIPPET_CHARS: usize = 200_000;
 
 pub struct CellHost<'a> {
     pub cells: &'a Cells,
     pub context: &'a Context,
-    pub snapshot: &'a Snapshot,
-    pub functions: Option<Functions<'a>>,
+    /// The context as the cell found it.
+    snapshot: &'a Snapshot,
+    functions: Option<Functions<'a>>,
     pub task: &'a Task,
     pub meter: Meter,
     pub notices: IndexSet<String>,
-    /// Apart, so that many of these cannot worker_lru out a warning.
-    pub stored: IndexSet<String>,
+    /// A notice for each context that the cell stored. They are apart, so that many cannot crowd out a warning.
+    stored: IndexSet<String>,
     /// What the cell gave to `FINAL`.
     pub answer: Option<String>,
     pub failed_run: Option<Stop>,
 }
 
 impl Host for CellHost<'_> {
-    fn answer(&mut self, asked: HostCall<'_>) -> Result<(Value, Attachment), String> {
-        let HostCall { call, argument, rebound, should_stop, is_cancelled, stop_clock, clock } = asked;
-        let snapshot = rebound.map_or_else(|| self.snapshot.clone(), |text| self.snapshot.rebound(text));
-        let value = |value: Value| (value, Attachment::None);
-        let text = |text: Arc<Text>| (Value::Null, Attachment::Text(text));
-        let answer = match call {
+    fn answer(&mut self, asked: HostCall<'_>) -> Result<(Value, Attachment), HostError> {
+        let snapshot = match asked.rebound {
+            Some(text) => self.snapshot.rebound(text),
+            None => self.snapshot.clone(),
+        };
+        let argument = asked.argument.as_str();
+        let answer = match &asked.call {
             Call::Cite { line_range, note, path } => {
-                let snippet = prefix(argument.as_str(), 200_000).to_owned();
-                self.cite(&Claim { snippet, lines: line_range, path, note, context_id: None }, &snapshot, should_stop)
-            }
-            Call::GetLoaded => Ok(text(snapshot.loaded.map_or(snapshot.text, |old| old.text.clone()))),
-            Call::GetContext { id } if id == self.context.id => Ok(text(snapshot.text)),
-            Call::GetContext { id } => self.cells.contexts.open(&id, self.task).map(|other| {
-                self.notices.extend(other.pending_notices.take().into_iter().chain(other.stale_notice()));
-                text(other.snapshot().text)
-            }),
-            Call::PutContext { id } => self.put(&id, argument).map(|()| value(Value::Null)),
-            Call::SubQuery { lengths, left_out, asking } => {
-                let before = self.meter.reading();
-                let answers = self.ask(&argument, &lengths, &asking, &snapshot, is_cancelled);
-                // A loop over cached answers or a dead endpoint waits for no model, and must still time out.
-                let after = self.meter.reading();
-                stop_clock.set(after.calls > before.calls || after.joined > before.joined);
-                let skipped = || {
-                    format!(
-                        "limit left out {} of {} prompts.",
-                        grouped(left_out),
-                        grouped(lengths.len().saturating_add(left_out))
-                    )
+                let claim = Claim {
+                    snippet: prefix(argument, MAX_SNIPPET_CHARS).to_owned(),
+                    lines: *line_range,
+                    path: path.clone(),
+                    note: note.clone(),
+                    context_id: None,
                 };
-                self.notices.extend((left_out > 0).then(skipped));
-                answers
+                value(self.cite(&claim, &snapshot, asked.should_stop)?)
             }
-            Call::SubAleph { question_length, texts } => {
-                let calls = self.meter.reading().calls;
-                let responses = self.delegate(&argument, question_length, &texts, is_cancelled);
-                stop_clock.set(self.meter.reading().calls > calls);
-                responses
+            Call::GetLoaded => text(snapshot.as_loaded().text.clone()),
+            Call::GetContext { id } if *id == self.context.id => text(snapshot.text),
+            Call::GetContext { id } => text(self.other_text(id)?),
+            Call::PutContext { id } => {
+                self.put(id, asked.argument.clone())?;
+                value(Value::Null)
             }
+            Call::SubQuery { lengths, left_out, asking } => {
+                let queries = SubQueries { lengths, left_out: *left_out, options: asking };
+                value(self.ask(&queries, &snapshot, &asked)?)
+            }
+            Call::SubAleph { question_length, texts } => value(self.delegate(*question_length, texts, &asked)?),
             Call::Rank { chunk_size, overlap, max_results } => {
-                let passage_size = rank::PassageSize::new(chunk_size, overlap).map_err(|error| error.to_string())?;
-                let query = rank::Query { words: argument.as_str(), passage_size, max_results };
-                let ranked = self.cells.searcher.rank_in(&snapshot, &query, should_stop);
-                ranked.map(|ranked| {
-                    value(ranked.iter().map(|each| each.to_json(&snapshot.text, snapshot.base)).collect())
-                })
+                let passage_size = rank::PassageSize::new(*chunk_size, *overlap)?;
+                let query = rank::Query { words: argument, passage_size, max_results: *max_results };
+                let ranked = self.cells.searcher.rank_in(&snapshot, &query, asked.should_stop)?;
+                value(ranked.iter().map(|each| each.to_json(&snapshot.text, snapshot.base)).collect())
             }
             Call::Final => {
                 // A bare `except` may go on to give a second.
-                self.answer.get_or_insert_with(|| argument.as_str().to_owned());
-                Ok(value(Value::Null))
+                self.answer.get_or_insert_with(|| argument.to_owned());
+                value(Value::Null)
             }
-            Call::Sql => {
-                let (query, offered) = (argument.as_str().to_lowercase(), self.cells.contexts.restorable(self.task).0);
-                let named = offered.iter().filter(|offer| crate::session::tables::mentions(&query, &offer.id));
-                let failures = named.filter_map(|offer| self.cells.contexts.open(&offer.id, self.task).err());
-                self.notices.extend(failures.map(|error| error.to_string()));
-                self.cells.tables.sql(argument.as_str(), (&self.context.id, &snapshot), clock, is_cancelled).map(
-                    |(rows, notes)| {
-                        self.notices.extend(notes);
-                        text(Arc::new(rows))
-                    },
-                )
-            }
-            Call::Budget => Ok(value(self.cells.models.budget_report())),
-            Call::GetConfig => Ok(value(self.cells.models.config_report())),
-            Call::SetBackend { name } => self.cells.models.set_backend(&name).map(value),
+            Call::Sql => text(self.sql(&snapshot, &asked)?),
+            Call::Budget => value(self.cells.models.budget_report()),
+            Call::GetConfig => value(self.cells.models.config_report()),
+            Call::SetBackend { name } => value(self.cells.models.set_backend(name)?),
             Call::Function { name } => {
-                let functions = self.functions.ok_or("there are no host functions")?;
-                stop_clock.set(true);
-                return Ok((Value::Null, Attachment::Bytes(functions(&name, argument.as_str())?)));
+                let functions = self.functions.ok_or(CellError::NoFunctions)?;
+                let pickle = asked.clock.stopped_during(|| functions(name, argument))?;
+                (Value::Null, Attachment::Bytes(pickle))
             }
         };
-        answer.map_err(|error| error.to_string())
+        Ok(answer)
     }
 }
 
-impl CellHost<'_> {
+fn value(value: Value) -> (Value, Attachment) {
+    (value, Attachment::None)
+}
+
+fn text(text: Arc<Text>) -> (Value, Attachment) {
+    (Value::Null, Attachment::Text(text))
+}
+
+impl<'a> CellHost<'a> {
+    pub fn new(
+        cells: &'a Cells,
+        context: &'a Context,
+        snapshot: &'a Snapshot,
+        functions: Option<Functions<'a>>,
+        task: &'a Task,
+    ) -> Self {
+        Self {
+            cells,
+            context,
+            snapshot,
+            functions,
+            task,
+            meter: Meter::default(),
+            notices: IndexSet::new(),
+            stored: IndexSet::new(),
+            answer: None,
+            failed_run: None,
+        }
+    }
+
     pub fn take_notices(&mut self) -> Vec<String> {
-        let unnamed = self.stored.len().saturating_sub(MAX_STORED);
-        let mut notices: Vec<String> = self.stored.drain(..).take(MAX_STORED).collect();
+        let unnamed = self.stored.len().saturating_sub(MAX_NAMED_CONTEXTS);
+        let mut notices: Vec<String> = self.stored.drain(..).take(MAX_NAMED_CONTEXTS).collect();
         if unnamed > 0 {
-            notices.push(format!("and {}, which list_contexts names", counted(unnamed, "other context")));
+            notices.push(CellNotice::MoreStored(unnamed).to_string());
         }
         notices.extend(self.notices.drain(..));
         notices
     }
 
-    fn ask(
-        &self,
-        stream: &Text,
-        lengths: &[(usize, Option<usize>)],
-        asking: &SubQueryOptions,
-        snapshot: &Snapshot,
-        is_cancelled: &dyn Fn() -> bool,
-    ) -> Answer {
-        let mut take = reader(stream);
-        let questions =
-            lengths.iter().map(|&(prompt, slice)| Question { prompt: take(prompt), slice: slice.map(&mut take) });
-        let answers = self.cells.models.ask(
-            questions.collect(),
-            asking,
-            Some((&self.context.id, snapshot)),
-            &self.meter,
-            self.task,
-            is_cancelled,
-        )?;
-        Ok((answers.iter().map(|answer| json!(answer.as_deref())).collect(), Attachment::None))
+    fn other_text(&mut self, id: &str) -> Result<Arc<Text>, Error> {
+        let other = self.cells.contexts.open(id, self.task)?;
+        self.notices.extend(other.pending_notices.take());
+        self.notices.extend(other.stale_notice());
+        Ok(other.snapshot().text)
     }
 
-    fn delegate(
-        &mut self,
-        stream: &Text,
-        question_length: usize,
-        texts: &[(usize, bool)],
-        is_cancelled: &dyn Fn() -> bool,
-    ) -> Answer {
-        let mut take = reader(stream);
-        let question = take(question_length);
-        let subject = |&(length, is_json): &(usize, bool)| {
-            let text = Arc::new(self.cells.resources.spool().join([take(length)])?);
-            let mut subject = Snapshot {
-                format: if is_json { Format::Json } else { Format::Text },
-                ..Snapshot::plain(text, 1, Origin::Loaded)
-            };
-            subject.parse(false).map(|()| subject)
-        };
-        let nested = Nested {
-            question,
-            subjects: texts.iter().map(subject).collect::<Result<_, _>>()?,
-            limits: Default::default(),
-        };
-        let responses = self.cells.runs.solve_nested(&nested, &self.meter, self.task, is_cancelled)?;
-        for (kind, error) in responses.iter().filter_map(|response| response.error_type.zip(response.error.clone())) {
-            self.notices.insert(format!("A sub_aleph run failed, so its .answer is partial or empty: {error}"));
-            if kind != StopKind::TooDeep {
-                self.failed_run = Some(Stop(kind, error));
-            }
-        }
-        Ok((json!(responses), Attachment::None))
+    fn sql(&mut self, snapshot: &Snapshot, asked: &HostCall<'_>) -> Result<Arc<Text>, Error> {
+        let query = asked.argument.as_str();
+        let not_restored = self.cells.tables.restore_named(query, self.task);
+        self.notices.extend(not_restored.iter().map(ToString::to_string));
+        let result = self.cells.tables.sql(&SqlQuery {
+            text: query,
+            context_id: &self.context.id,
+            snapshot,
+            clock: asked.clock,
+            is_cancelled: asked.is_cancelled,
+        })?;
+        self.notices.extend(result.notices);
+        Ok(Arc::new(result.rows))
     }
 
-    fn cite(
-        &self,
-        claim: &Claim,
-        snapshot: &Snapshot,
-        should_stop: &dyn Fn() -> bool,
-    ) -> Result<(Value, Attachment), Error> {
+    fn cite(&self, claim: &Claim, snapshot: &Snapshot, should_stop: &dyn Fn() -> bool) -> Result<Value, Error> {
         match claim.check(Kind::Exec, snapshot, should_stop)? {
             Verdict::Found(item) => {
-                let lines = json!([item.lines, item.whereabouts()]);
+                let place = json!([item.lines, item.whereabouts()]);
                 self.context.evidence.lock().cite(item)?;
-                Ok((lines, Attachment::None))
+                Ok(place)
             }
             Verdict::Elsewhere(item) => Err(CitationError::Mismatch(claim.mismatch(Some(&item))).into()),
             Verdict::Absent => Err(CitationError::Mismatch(claim.mismatch(None)).into()),
@@ -200,27 +171,21 @@ impl CellHost<'_> {
 
     fn put(&mut self, id: &str, text: Arc<Text>) -> Result<(), Error> {
         if id == self.context.id {
-            return Err(Error::Refused(format!("'{id}' is this cell's own context. Use ctx_set() to change it.")));
+            return Err(CellError::PutOwnContext(id.to_owned()).into());
         }
-        let others = self.cells.contexts.all().into_iter().filter(|other| other.is_from_put && other.id != id);
-        let held: usize =
-            others.map(|other| other.snapshot().text).filter(|text| !text.is_mapped()).map(|text| text.len()).sum();
-        if held as u64 > self.cells.resources.settings().max_memory {
-            return Err(Error::Refused("The contexts that cells made fill --max-memory. Unload some first.".into()));
+        if self.heap_bytes_of_other_puts(id) as u64 > self.cells.resources.settings().max_memory {
+            return Err(CellError::PutContextsFull.into());
         }
-        let size = format!("{}, {}", counted(text.char_count(), "char"), counted(text.line_count(), "line"));
+        let notice = CellNotice::Stored { id, chars: text.char_count(), lines: text.line_count() };
         self.cells.contexts.put_made(id, text, self.snapshot.base)?;
-        self.stored.insert(format!("context '{id}' stored: {size}"));
+        self.stored.insert(notice.to_string());
         Ok(())
     }
-}
 
-/// Gives the next so many chars of the stream.
-fn reader<'a>(stream: &'a Text) -> impl FnMut(usize) -> &'a str {
-    let mut at = 0usize;
-    move |chars| {
-        let start = at;
-        at = at.saturating_add(chars);
-        stream.chars(start..at)
+    /// What the contexts that cells stored hold in memory, apart from `id`.
+    fn heap_bytes_of_other_puts(&self, id: &str) -> usize {
+        let others = self.cells.contexts.all().into_iter().filter(|other| other.is_from_put && other.id != id);
+        let texts = others.map(|other| other.snapshot().text);
+        texts.filter(|text| !text.is_mapped()).map(|text| text.len()).sum()
     }
 }

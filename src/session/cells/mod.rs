@@ -1,24 +1,32 @@
 //! Running a cell on a context.
+//!
+//! [`Cells`] runs a [`Cell`] in the context's sandbox. While it runs, a [`CellHost`] answers what it asks of the other
+//! services.
 
 mod host;
+mod messages;
+mod model_calls;
 
 use std::sync::Arc;
 use std::time::Duration;
 
+use serde_json::Value;
+
 use super::tables::Tables;
-use super::{Context, Contexts, Error, Models, Resources, Runs, Searcher, Snapshot};
+use super::{Context, ContextError, Contexts, Error, Models, Resources, Runs, Searcher, Snapshot};
 use crate::config::values::{ContextPolicy, Format};
 use crate::rlm::{Ran, Stop, StopKind};
 use crate::sandbox::protocol::job::Work;
 use crate::sandbox::protocol::{Action, Attachment, Rules};
-use crate::sandbox::{Binding, Clock, Job, Outcome, WorkOrder};
+use crate::sandbox::{Binding, Clock, HostError, Job, Outcome, WorkOrder};
 use crate::task::Task;
 use crate::text::Text;
-use crate::wording::counted;
 use host::CellHost;
+pub use messages::CellError;
+use messages::CellNotice;
 
 /// Calls a function of the embedding program: its name and encoded arguments in, a pickle out.
-pub type Functions<'a> = &'a (dyn Fn(&str, &str) -> Result<Vec<u8>, String> + Sync);
+pub type Functions<'a> = &'a (dyn Fn(&str, &str) -> Result<Vec<u8>, HostError> + Sync);
 
 pub struct Cell<'a> {
     pub action: Action,
@@ -56,32 +64,20 @@ impl Cells {
         if name == "ctx" {
             return match self.resources.settings().context_policy {
                 ContextPolicy::Trusted => Ok(context.snapshot().text),
-                ContextPolicy::Isolated => Err(Error::Refused(
-                    "Blocked: get_variable('ctx') is restricted under isolated policy. Compute over it with exec_python."
-                        .into(),
-                )),
+                ContextPolicy::Isolated => Err(CellError::ContextIsolated.into()),
             };
         }
         let outcome = self.run(context, self.cell(Action::Get { name: name.to_owned() }), task)?;
         context.pending_notices.extend(outcome.notices);
-        match (outcome.failure, outcome.value, &context.sandbox.variables()[..]) {
-            (Some(failure), _, _) => Err(Error::Refused(failure.to_string())),
-            (None, Some(value), _) => Ok(Arc::new(value)),
-            (None, None, []) => Err(Error::Refused(format!("Variable '{name}' not found: '{}' has none.", context.id))),
-            (None, None, names) => Err(Error::Refused(format!(
-                "Variable '{name}' not found. There are: {}.",
-                crate::wording::listed(names)
-            ))),
+        if let Some(failure) = outcome.failure {
+            return Err(CellError::VariableUnreadable(Box::new(failure)).into());
         }
+        let value = outcome.value.ok_or_else(|| missing_variable(context, name))?;
+        Ok(Arc::new(value))
     }
 
     /// Checks, estimates or runs a recipe. Without a context it can only check one.
-    pub fn recipe(
-        &self,
-        context: Option<&Context>,
-        mut request: serde_json::Value,
-        task: &Task,
-    ) -> Result<Outcome, Error> {
+    pub fn recipe(&self, context: Option<&Context>, mut request: Value, task: &Task) -> Result<Outcome, Error> {
         request["most_at_once"] = self.resources.settings().recipe_concurrency.into();
         match context {
             Some(context) => self.run(context, self.cell(Action::Recipe { request }), task),
@@ -89,7 +85,7 @@ impl Cells {
         }
     }
 
-    fn check_recipe(&self, request: serde_json::Value, task: &Task) -> Result<Outcome, Error> {
+    fn check_recipe(&self, request: Value, task: &Task) -> Result<Outcome, Error> {
         let output = self.resources.jobs.run(&WorkOrder {
             work: Work::CheckRecipe { request },
             inputs: Vec::new(),
@@ -119,62 +115,72 @@ impl Cells {
     pub(super) fn run_for_loop(&self, context: &Context, cell: Cell<'_>, task: &Task) -> Result<Ran, Error> {
         let scope = self.models.scope();
         let is_cancelled = || task.is_cancelled() || scope.is_out_of_time();
-        let gone = || Error::from(crate::session::ContextError::Replaced(context.id.clone()));
+        let replaced = || Error::from(ContextError::Replaced(context.id.clone()));
         let Some(mut turn) = context.sandbox.turn(&is_cancelled) else {
-            return Err(if context.sandbox.is_closed() { gone() } else { Error::Cancelled });
+            return Err(if context.sandbox.is_closed() { replaced() } else { Error::Cancelled });
         };
         let snapshot = context.visit();
-        let Cell { action, attachment, rules, timeout, context_name, functions } = cell;
-        let binding = snapshot.binding(context_name);
-        let rules = Rules { line_number_base: snapshot.base, ..rules };
-        let job = Job { action, attachment, rules, timeout, is_cancelled: &is_cancelled };
-        let mut host = CellHost {
-            cells: self,
-            context,
-            snapshot: &snapshot,
-            functions,
-            task,
-            meter: Default::default(),
-            notices: Default::default(),
-            stored: Default::default(),
-            answer: None,
-            failed_run: None,
+        let job = Job {
+            action: cell.action,
+            attachment: cell.attachment,
+            rules: Rules { line_number_base: snapshot.base, ..cell.rules },
+            timeout: cell.timeout,
+            is_cancelled: &is_cancelled,
         };
-        let mut outcome = turn.run(&binding, job, &mut host)?;
+        let mut host = CellHost::new(self, context, &snapshot, cell.functions, task);
+        let mut outcome = turn.run(&snapshot.binding(cell.context_name), job, &mut host)?;
         if context.sandbox.is_closed() {
-            return Err(gone());
+            return Err(replaced());
         }
         outcome.notices.extend(host.take_notices());
-        if let Some(text) = &outcome.rebound {
-            let adopted = context.update(|current| {
-                let is_unchanged = Arc::ptr_eq(&current.text, &snapshot.text);
-                is_unchanged.then(|| *current = snapshot.rebound(text)).is_some()
-            });
-            let (chars, lines) = (counted(text.char_count(), "char"), counted(text.line_count(), "line"));
-            // A Python caller sees its own variables; only a model needs to be told.
-            if functions.is_none() {
-                outcome.notices.push(match adopted {
-                    true => format!(
-                        "ctx changed: helpers and tools now read the new text ({chars}, {lines}). \
-                         ctx_reset() brings back the loaded one."
-                    ),
-                    false => "The context was loaded again during this cell, so its change to ctx was dropped.".into(),
-                });
+        let change = outcome.rebound.as_ref().map(|text| adopt_text(context, &snapshot, text));
+
+        // A Python caller sees its own variables and costs; only a model needs to be told.
+        let is_for_model = cell.functions.is_none();
+        if is_for_model {
+            outcome.notices.extend(change.map(|notice| notice.to_string()));
+            if scope.running.is_none() {
+                outcome.notices.extend(self.models.usage_notices(&host.meter));
+            }
+            if task.is_cancelled() {
+                defer_notices(context, &mut outcome);
             }
         }
-        if functions.is_none() && scope.running.is_none() {
-            outcome.notices.extend(self.models.usage_notices(&host.meter));
-        }
-        // Nobody reads the reply to a cancelled call, so the next one has to say what changed.
-        if functions.is_none() && task.is_cancelled() {
-            let loss = outcome.failure.as_ref().map(|failure| &failure.aftermath).filter(|left| left.is_a_loss());
-            let notices = loss.map(ToString::to_string).into_iter().chain(outcome.notices.drain(..));
-            context.pending_notices.extend(notices.map(|notice| format!("From the cancelled cell: {notice}")));
-        }
         let used = host.meter.reading();
-        let shortfall = host.failed_run.or(used.shortfall.clone().map(|reason| Stop(StopKind::BudgetExceeded, reason)));
-        Ok(Ran { outcome, answer: host.answer, used, shortfall })
+        let budget_stop = used.shortfall.clone().map(|reason| Stop(StopKind::BudgetExceeded, reason));
+        Ok(Ran { outcome, answer: host.answer, used, shortfall: host.failed_run.or(budget_stop) })
     }
+}
+
+fn missing_variable(context: &Context, name: &str) -> CellError {
+    let name = name.to_owned();
+    let known = context.sandbox.variables();
+    if known.is_empty() {
+        CellError::NoVariables { name, context_id: context.id.clone() }
+    } else {
+        CellError::UnknownVariable { name, known }
+    }
+}
+
+/// Gives the context the text that a cell made, unless it was loaded again since the cell took its `snapshot`.
+fn adopt_text(context: &Context, snapshot: &Snapshot, text: &Arc<Text>) -> CellNotice<'static> {
+    context.update(|current| {
+        if !Arc::ptr_eq(&current.text, &snapshot.text) {
+            return CellNotice::ChangeDropped;
+        }
+        *current = snapshot.rebound(text);
+        CellNotice::ContextChanged { chars: text.char_count(), lines: text.line_count() }
+    })
+}
+
+/// Nobody reads the reply to a cancelled call, so the next one has to say what changed.
+fn defer_notices(context: &Context, outcome: &mut Outcome) {
+    if let Some(failure) = &outcome.failure
+        && failure.aftermath.is_a_loss()
+    {
+        context.pending_notices.push(CellNotice::FromCancelledCell(failure.aftermath.to_string()));
+    }
+    context.pending_notices.extend(outcome.notices.drain(..).map(CellNotice::FromCancelledCell));
 }
 
 impl Snapshot {

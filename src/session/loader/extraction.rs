@@ -83,7 +83,7 @@ impl InWorker<'_> {
             JobError::Refused(reason) => ReaderFailure::Explained(reason),
             JobError::Stopped(Cause::TimedOut(limit)) => ReaderFailure::TimedOut { name, limit },
             JobError::Stopped(Cause::OutOfMemory(limit)) => ReaderFailure::OutOfMemory { name, limit },
-            JobError::Stopped(Cause::Crashed(how)) => ReaderFailure::Damaged { name, how },
+            JobError::Stopped(Cause::Crashed(crash)) => ReaderFailure::Damaged { name, how: crash.to_string() },
             other => {
                 let how = other.to_string().lines().last().unwrap_or_default().to_owned();
                 ReaderFailure::Damaged { name, how }
