@@ -85,3 +85,15 @@ def test_a_file_that_a_tool_showed_can_be_cited(server, workspace):
     reply = server.call("finalize", answer="a", citations=["'read.py'", {"snippet": "import os", "path": "found.py"}])
     assert sorted(reply.splitlines()[-2:]) == ['- found.py, line 1: "import os"', "- read.py, line 2: \"'read.py'\""]
     assert "unseen" not in server.call("list_contexts")
+
+
+def test_many_quotes_in_a_large_text_are_placed_like_the_first(server, workspace):
+    lines = [f"entry {number:06}  was\tpaid by née{number % 7}" for number in range(60_000)]
+    (workspace / "a.log").write_text("\n".join([*lines, lines[59_000]]))
+    server.call("load_file", path="a.log")
+    code = "[cite(f'{n:06} was paid by née{n % 7} entry')['line_range'] for n in range(0, 59_999, 101)]"
+    assert server.run(f"{code} == [(n + 1, n + 2) for n in range(0, 59_999, 101)]") == "True"
+    assert "not in the context" in server.run_failing("cite('entry 000007 was paid by née1')")
+    assert "line 59001 (first of several)" in server.call("finalize", answer="a", citations=[lines[59_000]]) + server.call(
+        "get_evidence", source="manual"
+    )

@@ -12,7 +12,7 @@ use crate::workspace::walk::Listing;
 const NAMED: usize = 8;
 const NOTES: usize = 5;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Report {
     pub binary: usize,
     pub hidden: usize,

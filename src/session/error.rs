@@ -26,6 +26,8 @@ pub enum Error {
     Context(#[from] ContextError),
     #[error(transparent)]
     Citation(#[from] CitationError),
+    #[error(transparent)]
+    Place(#[from] crate::text::PlaceError),
 
     // Loading.
     #[error("{}{}", .error, if *.kept { " The context keeps its earlier text." } else { "" })]

@@ -30,7 +30,7 @@ pub use builder::{Builder, Spool};
 use index::Index;
 use memmap2::Mmap;
 pub use pages::{Heading, Page, PageKind, markdown_heading};
-pub use sections::{Layout, Section};
+pub use sections::{Layout, PlaceError, Section};
 
 /// The unit of parallel work: enough to hide the hand-over, and small enough to stay in cache.
 const PIECE_BYTES: usize = 4 * index::BLOCK_BYTES;

@@ -6,8 +6,8 @@ use std::ops::Range;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use super::Text;
-use crate::wording::{clipped, listed};
+use super::{PlaceError, Text};
+use crate::wording::listed;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Page {
@@ -83,17 +83,17 @@ impl Text {
         &later[..later.partition_point(|page| page.lines.start < lines.end)]
     }
 
-    /// The page with this name or number, in a text of one file. An error says what there is.
-    pub fn page(&self, key: &str) -> Result<&Page, String> {
+    /// The page with this name or number, in a text of one file.
+    pub fn page(&self, key: &str) -> Result<&Page, PlaceError> {
         let pages = self.pages();
         let named = |is_it: &dyn Fn(&str) -> bool| pages.iter().find(|page| page.name.as_deref().is_some_and(is_it));
         let numbered = || pages.iter().find(|page| key.trim().parse() == Ok(page.number as f64));
         let found = named(&|name| name == key).or_else(|| named(&|name| name.eq_ignore_ascii_case(key.trim())));
         found.or_else(numbered).ok_or_else(|| {
-            let Some(last) = pages.last() else { return "This text has no pages. Leave out page.".into() };
+            let Some(last) = pages.last() else { return PlaceError::HasNoPages };
             let names: Vec<&String> = pages.iter().flat_map(|page| &page.name).collect();
             let choice = if names.is_empty() { format!("1 to {}", last.number) } else { listed(&names) };
-            format!("There is no {} '{}'. There are: {choice}.", last.kind.noun(), clipped(key, 60))
+            PlaceError::UnknownPage { noun: last.kind.noun(), key: key.to_owned(), known: choice }
         })
     }
 }

@@ -1,14 +1,35 @@
 //! The files of a text that holds a folder. Each is whole lines, with no heading added, so a search
 //! of the text counts what a search of the files would.
 
+use std::cmp::Ordering;
 use std::ops::Range;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
 
-use super::{Heading, Page, Text};
+use super::{Heading, Page, PageKind, Text};
 use crate::config::values::Format;
 use crate::wording::{clipped, listed};
+
+/// Of a path that an error repeats.
+const ECHOED_CHARS: usize = 200;
+
+/// A path or a page that a text does not have. Each says what there is instead.
+#[derive(Debug, thiserror::Error)]
+pub enum PlaceError {
+    #[error("This context is a single text, so it has no paths. Leave out path.")]
+    HasNoFiles,
+    #[error("This context is a folder, where each file has its own line numbers. Give path too.")]
+    PathNeeded,
+    #[error("No file '{}' in this context. It has: {known}.", clipped(.path, ECHOED_CHARS))]
+    UnknownFile { path: String, known: String },
+    #[error("'{path}' could be any of: {}.", listed(.candidates))]
+    AmbiguousPath { path: String, candidates: Vec<String> },
+    #[error("This text has no pages. Leave out page.")]
+    HasNoPages,
+    #[error("There is no {noun} '{}'. There are: {known}.", clipped(.key, ECHOED_CHARS))]
+    UnknownPage { noun: &'static str, key: String, known: String },
+}
 
 /// The places in a text. Each list is in order.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -17,40 +38,60 @@ pub struct Layout {
     pub files: Vec<Section>,
     pub pages: Vec<Page>,
     pub headings: Vec<Heading>,
+    /// The files' numbers, sorted by their paths read backwards, so that paths with one ending stand together.
+    #[serde(skip)]
+    by_ending: OnceLock<Vec<usize>>,
 }
 
 impl Layout {
     /// Whether a layout from outside describes this text, so that nothing in it can point astray.
     pub fn fits(&self, text: &Text) -> bool {
-        let are_in_order = |mut ranges: Box<dyn Iterator<Item = &Range<usize>> + '_>| {
-            let next = |end: usize, lines: &Range<usize>| {
-                (end <= lines.start && lines.start <= lines.end).then_some(lines.end)
-            };
-            ranges.try_fold(0, next).is_some_and(|end| end <= text.line_count())
-        };
-        let is_whole = |Section { bytes, lines, .. }: &Section| {
-            let span = text.line_start(lines.start)..text.line_start(lines.end);
-            let has_added_lf = bytes.end.wrapping_add(1) == span.end && text.as_str()[span.clone()].ends_with('\n');
-            bytes.start == span.start && (bytes.end == span.end || has_added_lf)
-        };
-        are_in_order(Box::new(self.files.iter().map(|file| &file.lines)))
-            && are_in_order(Box::new(self.pages.iter().map(|page| &page.lines)))
-            && self.files.iter().all(is_whole)
-            && (self.files.is_empty()
-                || self.files.iter().map(|file| file.lines.len()).sum::<usize>() == text.line_count())
+        let covers_every_line = self.files.iter().map(|file| file.lines.len()).sum::<usize>() == text.line_count();
+        are_in_order(self.files.iter().map(|file| &file.lines), text)
+            && are_in_order(self.pages.iter().map(|page| &page.lines), text)
+            && self.files.iter().all(|file| file.is_whole_lines_of(text))
+            && (self.files.is_empty() || covers_every_line)
             && self.headings.iter().all(|heading| heading.line < text.line_count())
     }
 
     /// Adds the pages and headings of `text` that lie in `lines`, moved so that those start at `line`.
     pub(super) fn copy_places(&mut self, text: &Text, lines: Range<usize>, line: usize) {
         let moved = |at: usize| at.clamp(lines.start, lines.end) - lines.start + line;
-        let pages = text.pages_in(lines.clone()).iter();
-        self.pages
-            .extend(pages.map(|page| Page { lines: moved(page.lines.start)..moved(page.lines.end), ..page.clone() }));
+        for page in text.pages_in(lines.clone()) {
+            self.pages.push(Page { lines: moved(page.lines.start)..moved(page.lines.end), ..page.clone() });
+        }
         let later = &text.headings()[text.headings().partition_point(|heading| heading.line < lines.start)..];
-        let headings = later.iter().take_while(|heading| heading.line < lines.end);
-        self.headings.extend(headings.map(|heading| Heading { line: moved(heading.line), ..heading.clone() }));
+        for heading in later.iter().take_while(|heading| heading.line < lines.end) {
+            self.headings.push(Heading { line: moved(heading.line), ..heading.clone() });
+        }
     }
+
+    /// The files whose paths end in `ending`, the shortest path first.
+    fn files_ending_in<'a>(&'a self, ending: &str) -> impl Iterator<Item = &'a Section> {
+        let by_ending = self.by_ending.get_or_init(|| {
+            let mut numbers: Vec<usize> = (0..self.files.len()).collect();
+            numbers.sort_by(|&a, &b| compare_backwards(&self.files[a].path, &self.files[b].path));
+            numbers
+        });
+        let first = by_ending.partition_point(|&number| compare_backwards(&self.files[number].path, ending).is_lt());
+        by_ending[first..].iter().map(|&number| &self.files[number]).take_while(move |file| file.path.ends_with(ending))
+    }
+}
+
+fn compare_backwards(a: &str, b: &str) -> Ordering {
+    a.bytes().rev().cmp(b.bytes().rev())
+}
+
+/// Whether the ranges follow each other without overlap, within the text's lines.
+fn are_in_order<'a>(ranges: impl Iterator<Item = &'a Range<usize>>, text: &Text) -> bool {
+    let mut end = 0;
+    for lines in ranges {
+        if lines.start < end || lines.end < lines.start {
+            return false;
+        }
+        end = lines.end;
+    }
+    end <= text.line_count()
 }
 
 #[derive(Clone, Serialize, Deserialize)]
@@ -61,6 +102,14 @@ pub struct Section {
     pub bytes: Range<usize>,
     /// Its lines, counted over the whole text.
     pub lines: Range<usize>,
+}
+
+impl Section {
+    fn is_whole_lines_of(&self, text: &Text) -> bool {
+        let span = text.whole_lines(&self.lines);
+        let has_added_lf = self.bytes.end.wrapping_add(1) == span.end && text.as_str()[span.clone()].ends_with('\n');
+        self.bytes.start == span.start && (self.bytes.end == span.end || has_added_lf)
+    }
 }
 
 /// A line as people name it.
@@ -107,7 +156,7 @@ impl Text {
         let whole = [Section { path: String::new(), format, bytes: 0..self.len(), lines: 0..self.line_count() }];
         let mut units = Vec::new();
         for file in if self.sections().is_empty() { &whole } else { self.sections() } {
-            let sheets = self.pages_in(file.lines.clone()).iter().filter(|page| page.kind == super::PageKind::Sheet);
+            let sheets = self.pages_in(file.lines.clone()).iter().filter(|page| page.kind == PageKind::Sheet);
             let sheet = |sheet: &Page| Section {
                 bytes: self.whole_lines(&sheet.lines),
                 lines: sheet.lines.clone(),
@@ -147,35 +196,57 @@ impl Text {
         file.is_none_or(|file| bytes.end <= file.bytes.end)
     }
 
-    /// The file with this path, or the only one whose path ends in it. An error says what there is.
-    pub fn section(&self, path: &str) -> Result<&Section, String> {
+    /// The file with this path, or the only one whose path ends in it.
+    pub fn section(&self, path: &str) -> Result<&Section, PlaceError> {
+        if self.layout.files.is_empty() {
+            return Err(PlaceError::HasNoFiles);
+        }
         let path = path.strip_prefix("./").unwrap_or(path);
-        let tail = format!("/{path}");
-        let exact = self.layout.files.iter().find(|section| section.path == path);
-        let similar: Vec<&Section> = self.layout.files.iter().filter(|section| section.path.ends_with(&tail)).collect();
-        let paths =
-            |sections: &mut dyn Iterator<Item = &Section>| listed(&sections.map(|file| &file.path).collect::<Vec<_>>());
-        match (exact, &similar[..]) {
-            (Some(section), _) | (None, &[section]) => Ok(section),
-            _ if self.layout.files.is_empty() => {
-                Err("This context is a single text, so it has no paths. Leave out path.".into())
+        if let Some(exact) = self.layout.files_ending_in(path).next().filter(|file| file.path == path) {
+            return Ok(exact);
+        }
+        let ending = format!("/{path}");
+        let mut candidates: Vec<&Section> = self.layout.files_ending_in(&ending).collect();
+        match candidates[..] {
+            [only] => Ok(only),
+            [] => {
+                let known: Vec<&str> = self.layout.files.iter().map(|file| file.path.as_str()).collect();
+                Err(PlaceError::UnknownFile { path: path.to_owned(), known: listed(&known) })
             }
-            (None, []) => Err(format!(
-                "No file '{}' in this context. It has: {}.",
-                clipped(path, 200),
-                paths(&mut self.layout.files.iter())
-            )),
-            _ => Err(format!("'{path}' could be any of: {}.", paths(&mut similar.into_iter()))),
+            _ => {
+                candidates.sort_by_key(|file| file.bytes.start);
+                let candidates = candidates.iter().map(|file| file.path.clone()).collect();
+                Err(PlaceError::AmbiguousPath { path: path.to_owned(), candidates })
+            }
         }
     }
 
     /// The text to number lines in: the file at `path`, or all of a text that has no files.
-    pub fn file(self: &Arc<Self>, path: Option<&str>) -> Result<Arc<Self>, String> {
+    pub fn file(self: &Arc<Self>, path: Option<&str>) -> Result<Arc<Self>, PlaceError> {
         match path {
             Some(path) => Ok(Arc::new(self.part(self.section(path)?))),
             None if self.layout.files.is_empty() => Ok(self.clone()),
-            None => Err("This context is a folder, where each file has its own line numbers. Give path too.".into()),
+            None => Err(PlaceError::PathNeeded),
         }
+    }
+
+    /// The text that was added under `path` and became these of its files, without a copy.
+    pub fn added_as(self: &Arc<Self>, path: &str, files: Range<usize>) -> Self {
+        let files = &self.layout.files[files];
+        let (Some(first), Some(last)) = (files.first(), files.last()) else { return Self::new("") };
+        let mut text = self.excerpt(first.bytes.start..last.bytes.end, first.lines.start..last.lines.end);
+        for file in files {
+            // The members of an archive have their own paths under its path.
+            if let Some(member) = file.path.strip_prefix(path).and_then(|rest| rest.strip_prefix('/')) {
+                text.layout.files.push(Section {
+                    path: member.to_owned(),
+                    format: file.format,
+                    bytes: file.bytes.start - first.bytes.start..file.bytes.end - first.bytes.start,
+                    lines: file.lines.start - first.lines.start..file.lines.end - first.lines.start,
+                });
+            }
+        }
+        text
     }
 
     /// One file as a text of its own, without a copy.

@@ -69,7 +69,7 @@ impl Claim {
             Ok(file) => file,
             // In `finalize`, the file may be in another context.
             Err(_) if kind == Kind::Manual => return Ok(Verdict::Absent),
-            Err(why) => return Err(Error::refused(why)),
+            Err(error) => return Err(error.into()),
         };
         let whole = 0..text.len();
         let scope = file.map_or(whole.clone(), |file| file.bytes.clone());

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use serde_json::{Value, json};
 
+use super::reuse::Reusable;
 use super::source::{Change, Folder, Kind, Source, Stamp, tree_for};
 use super::{Loader, shown_path};
 use crate::config::Settings;
@@ -83,7 +84,7 @@ impl Source {
     fn from_binding(path: &Path, shown: String, binding: &Value, kind: Kind) -> Self {
         let (encoding, format) = Self::reading_in(binding);
         let version = Self::version_in(binding);
-        Self { path: path.to_owned(), shown, kind, encoding, format, version, is_read: false }
+        Self { path: path.to_owned(), shown, kind, encoding, format, version, is_read: false, reusable: Reusable::Nothing }
     }
 }
 

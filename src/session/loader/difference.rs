@@ -3,8 +3,9 @@
 use std::collections::HashMap;
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
-use super::source::{Source, Stamp};
+use super::source::Stamp;
 use crate::session::Snapshot;
 use crate::text::{Section, Text, parallel};
 use crate::wording::{counted, grouped, listed};
@@ -66,25 +67,26 @@ impl<'a> Version<'a> {
     }
 }
 
-/// `None` unless both were read from one path, in one way.
-pub fn between(earlier: &Snapshot, now: &Snapshot) -> Option<Difference> {
-    let earlier_source = earlier.source.as_ref()?;
-    let source = now.source.as_ref().filter(|source| source.is_read && source.is_read_like(earlier_source))?;
+/// Both were read from one path, in one way.
+pub fn between(earlier: &Snapshot, now: &Snapshot) -> Difference {
+    if Arc::ptr_eq(&earlier.text, &now.text) {
+        return Difference::None;
+    }
     if !now.text.sections().is_empty() && !earlier.text.sections().is_empty() {
         let changes = FolderChanges::between(&earlier.text, &now.text, now.base);
-        return Some(if changes.is_empty() { Difference::None } else { Difference::Folder(changes) });
+        return if changes.is_empty() { Difference::None } else { Difference::Folder(changes) };
     }
-    let change = FileChange::between(Version::of_whole(&earlier.text), Version::of_whole(&now.text), now.base);
-    Some(match change {
+    match FileChange::between(Version::of_whole(&earlier.text), Version::of_whole(&now.text), now.base) {
         None => Difference::None,
         Some(grew @ FileChange::Grew { .. }) => Difference::File(grew),
-        Some(other) => Difference::File(replacement(earlier_source, source).unwrap_or(other)),
-    })
+        Some(other) => Difference::File(replacement(earlier, now).unwrap_or(other)),
+    }
 }
 
 /// What became of the earlier file, if the path now names another.
-fn replacement(earlier: &Source, now: &Source) -> Option<FileChange> {
-    let inode = earlier.stamp()?.inode?;
+fn replacement(earlier: &Snapshot, now: &Snapshot) -> Option<FileChange> {
+    let inode = earlier.source.as_ref()?.stamp()?.inode?;
+    let now = now.source.as_ref()?;
     if now.stamp()?.inode? == inode {
         return None;
     }

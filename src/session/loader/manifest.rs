@@ -7,6 +7,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::reuse::Reusable;
 use super::source::{Kind, Source};
 use super::{Load, LoadError, Loaded};
 use crate::analysis::profile::language;
@@ -48,6 +49,7 @@ impl Source {
             format: Format::default(),
             version: ReaderVersion::Current,
             is_read: false,
+reusable: Reusable::Nothing,
         }
     }
 }

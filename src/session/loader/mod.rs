@@ -10,17 +10,20 @@ mod extraction;
 mod folders;
 mod manifest;
 mod parts;
+mod reuse;
 mod source;
 mod stored_text;
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::time::SystemTime;
 
 use extraction::InWorker;
 pub use manifest::Manifest;
 pub use source::{Change, Source};
+use reuse::{FileIdentity, Reusable};
 use source::{Kind, Stamp};
 
 use super::{Error, Origin, Resources, Snapshot};
@@ -101,6 +104,9 @@ struct Load<'a> {
     resources: &'a Resources,
     settings: Arc<Settings>,
     options: &'a LoadOptions<'a>,
+    /// What the context held before, which may be the same files.
+    earlier: Option<&'a Snapshot>,
+    started: SystemTime,
     task: &'a Task,
 }
 
@@ -118,9 +124,12 @@ impl Loader {
         task: &Task,
     ) -> Result<Loaded, Error> {
         let _span = tracing::debug_span!("load").entered();
-        let load = Load { resources: &self.resources, settings: self.resources.settings(), options, task };
+        let load = Load { resources: &self.resources, settings: self.resources.settings(), options, earlier, started: SystemTime::now(), task };
         let mut loaded = load.read(input)?;
-        if let Some(difference) = earlier.and_then(|earlier| difference::between(earlier, &loaded.snapshot)) {
+        if let Some(source) = loaded.snapshot.source.clone().filter(|source| source.is_read)
+            && let Some((earlier, _)) = load.earlier_load_of(&source.path)
+        {
+            let difference = difference::between(earlier, &loaded.snapshot);
             loaded.notices.insert(0, difference.to_string());
         }
         Ok(loaded)
@@ -134,7 +143,7 @@ impl Load<'_> {
             Input::Made(text) => Ok(Loaded { snapshot: self.snapshot(text, Format::Text, None), notices: Vec::new() }),
             Input::Path(path) => self.path(&self.settings, path),
             Input::UsersPath(path) => self.users_path(path),
-            Input::Stdin => self.stream(std::io::stdin(), "", None, &self.ingester(&self.extractor(None))),
+            Input::Stdin => self.stream(std::io::stdin(), "", &self.ingester(&self.extractor(None))),
             Input::Blobs(blobs) => self.blobs(blobs),
             Input::Manifest(manifest) => self.manifest(manifest),
             Input::Parts(parts) => self.parts(parts),
@@ -171,27 +180,43 @@ impl Load<'_> {
         let path = &checked.named;
         let metadata = file.metadata().map_err(|error| PathError::opening(path, error))?;
         if !metadata.is_file() {
-            return self.stream(file, "", None, &self.ingester(&self.extractor(None)));
+            return self.stream(file, "", &self.ingester(&self.extractor(None)));
         }
-        let source = self.source(path.clone(), Kind::File(Stamp::of(&metadata)));
+        if let Some(unchanged) = self.unchanged_file(path, &metadata) {
+            return Ok(unchanged);
+        }
         let extractor = self.extractor(Some(path));
         let mut ingester = self.ingester(&extractor);
         ingester.options.expected_bytes = Some(metadata.len());
         ingester.takes_credentials = checked.is_granted() || self.options.version == ReaderVersion::First;
-        self.stream(WholeFile::new(file, &metadata), &path.to_string_lossy(), Some(source), &ingester)
+        let read = self.stream(WholeFile::new(file, &metadata), &path.to_string_lossy(), &ingester)?;
+        let reusable = match FileIdentity::settled(&metadata, self.started) {
+            Some(identity) => Reusable::Whole { identity, notices: read.notices.clone() },
+            None => Reusable::Nothing,
+        };
+        let source = self.source(path.clone(), Kind::File(Stamp::of(&metadata)), reusable);
+        Ok(Loaded { snapshot: self.snapshot(read.snapshot.text, read.snapshot.format, Some(source)), ..read })
     }
 
-    fn stream(
-        &self,
-        mut stream: impl Read,
-        name: &str,
-        source: Option<Source>,
-        ingester: &Ingester<'_>,
-    ) -> Result<Loaded, Error> {
+    fn unchanged_file(&self, path: &Path, now: &Metadata) -> Option<Loaded> {
+        let (snapshot, source) = self.earlier_load_of(path)?;
+        let Reusable::Whole { identity, notices } = &source.reusable else { return None };
+        let is_unchanged = identity.describes(now) && snapshot.base == self.options.base;
+        is_unchanged.then(|| Loaded { snapshot: snapshot.clone(), notices: notices.clone() })
+    }
+
+    /// The earlier snapshot, if it was read from `path` as this load would read it.
+    fn earlier_load_of(&self, path: &Path) -> Option<(&Snapshot, &Source)> {
+        let snapshot = self.earlier?;
+        let source = snapshot.source.as_deref().filter(|source| source.was_read_as(path, self.options))?;
+        Some((snapshot, source))
+    }
+
+    fn stream(&self, mut stream: impl Read, name: &str, ingester: &Ingester<'_>) -> Result<Loaded, Error> {
         let ingested = ingester.file(name, &mut stream)?;
         let notices = ingested.notices(self.options.base);
         let format = self.format_or(|| ingested.format);
-        Ok(Loaded { snapshot: self.snapshot(Arc::new(ingested.text), format, source), notices })
+        Ok(Loaded { snapshot: self.snapshot(Arc::new(ingested.text), format, None), notices })
     }
 
     /// What it extracts is kept in the store only if it has a `source`.
@@ -208,10 +233,10 @@ impl Load<'_> {
         ingester
     }
 
-    fn source(&self, path: PathBuf, kind: Kind) -> Source {
+    fn source(&self, path: PathBuf, kind: Kind, reusable: Reusable) -> Source {
         let LoadOptions { encoding, format, version, .. } = *self.options;
         let shown = shown_path(&self.settings, &path);
-        Source { path, shown, kind, encoding: encoding.map(str::to_owned), format, version, is_read: true }
+        Source { path, shown, kind, encoding: encoding.map(str::to_owned), format, version, is_read: true, reusable }
     }
 
     fn snapshot(&self, text: Arc<Text>, format: Format, source: Option<Source>) -> Snapshot {

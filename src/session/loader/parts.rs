@@ -18,7 +18,7 @@ impl Load<'_> {
     pub(super) fn blobs(&self, blobs: &[Blob]) -> Result<Loaded, Error> {
         let extractor = self.extractor(None);
         let ingester = self.ingester(&extractor);
-        let read = |blob: &Blob| self.stream(blob.bytes.as_slice(), &blob.name, None, &ingester);
+        let read = |blob: &Blob| self.stream(blob.bytes.as_slice(), &blob.name, &ingester);
         if let [only] = blobs {
             return read(only);
         }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
+use super::reuse::Reusable;
 use super::{Input, LoadOptions, Manifest};
 use crate::config::values::Format;
 use crate::ingest::ReaderVersion;
@@ -30,6 +31,7 @@ pub struct Source {
     pub version: ReaderVersion,
     /// The text was read from it by this server, and so can be read again.
     pub is_read: bool,
+    pub(super) reusable: Reusable,
 }
 
 pub enum Kind {
@@ -129,13 +131,13 @@ impl Source {
         }
     }
 
-    /// Whether the same bytes at this path would give the text that they gave for `earlier`.
-    pub(super) fn is_read_like(&self, earlier: &Self) -> bool {
-        self.path == earlier.path
-            && self.encoding == earlier.encoding
-            && self.format == earlier.format
-            && self.version == earlier.version
-            && !earlier.is_lost()
+    /// Whether a load of `path` with these options would make the same text of the same bytes.
+    pub(super) fn was_read_as(&self, path: &Path, options: &LoadOptions<'_>) -> bool {
+        self.path == path
+            && self.encoding.as_deref() == options.encoding
+            && self.format == options.format
+            && self.version == options.version
+            && !self.is_lost()
     }
 
     /// What loads it again.
