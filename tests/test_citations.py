@@ -94,6 +94,6 @@ def test_many_quotes_in_a_large_text_are_placed_like_the_first(server, workspace
     code = "[cite(f'{n:06} was paid by née{n % 7} entry')['line_range'] for n in range(0, 59_999, 101)]"
     assert server.run(f"{code} == [(n + 1, n + 2) for n in range(0, 59_999, 101)]") == "True"
     assert "not in the context" in server.run_failing("cite('entry 000007 was paid by née1')")
-    assert "line 59001 (first of several)" in server.call("finalize", answer="a", citations=[lines[59_000]]) + server.call(
-        "get_evidence", source="manual"
-    )
+    assert "line 59001 (first of several)" in server.call(
+        "finalize", answer="a", citations=[lines[59_000]]
+    ) + server.call("get_evidence", source="manual")

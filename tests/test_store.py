@@ -63,7 +63,9 @@ def test_a_log_that_grew_costs_only_its_last_part(start, workspace):
     assert len(entries().items() - before.items()) == 1
 
 
-@pytest.mark.parametrize("damage", [lambda old: b"", lambda old: old[: len(old) // 2], lambda old: old[:40] + old[:39:-1]])
+@pytest.mark.parametrize(
+    "damage", [lambda old: b"", lambda old: old[: len(old) // 2], lambda old: old[:40] + old[:39:-1]]
+)
 def test_damaged_entries_are_made_again(start, damage):
     running = start()
     right = work(running)

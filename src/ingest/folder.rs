@@ -126,9 +126,12 @@ impl Reader<'_> {
         };
         let ingested = match reuse(path, &metadata) {
             Some(ingested) => Ok(ingested),
-            None => self.loader.member(&path.to_string_lossy(), &mut WholeFile::new(file, &metadata), metadata.len(), 0),
+            None => {
+                self.loader.member(&path.to_string_lossy(), &mut WholeFile::new(file, &metadata), metadata.len(), 0)
+            }
         };
-        let digest = |Ingested { text, format, replaced, report }| (digest(text, format), Remarks { format, replaced, report });
+        let digest =
+            |Ingested { text, format, replaced, report }| (digest(text, format), Remarks { format, replaced, report });
         Some(Digested { metadata: Some(metadata), result: ingested.map(digest) })
     }
 

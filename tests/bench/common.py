@@ -1,6 +1,7 @@
 """What the benchmarks share: peers and data under target/bench, and timing."""
 
 import os
+import shutil
 import statistics
 import subprocess
 import sys
@@ -22,6 +23,11 @@ def install(name, *packages):
         subprocess.run([folder / "bin/pip", "install", "--quiet", *packages], check=True)
         (folder / "installed").touch()
     return folder / "bin"
+
+
+def empty_the_store():
+    """So that a first call is timed as one."""
+    shutil.rmtree(SCRATCH / "home/.cache/aleph/store", ignore_errors=True)
 
 
 def data_file(name, write):

@@ -16,7 +16,7 @@ from pathlib import Path
 
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
-from bench.common import ENVIRONMENT, SCRATCH, data_file, install, log_of, median
+from bench.common import ENVIRONMENT, SCRATCH, data_file, empty_the_store, install, log_of, median
 from support.processes import status
 from support.wire import ALEPH, Wire
 
@@ -57,6 +57,7 @@ def load(path):
     """The time in a new server, its worker's start included, and the server's heap afterwards."""
 
     def once():
+        empty_the_store()
         with Wire([ALEPH, "--enable-actions", "--workspace-mode", "any"], env=ENVIRONMENT) as wire:
             wire.initialize()
             seconds, reply = median(lambda: wire.call("load_file", path=str(path)), 1)

@@ -22,7 +22,7 @@ from pathlib import Path
 sys.path.insert(0, str(Path(__file__).parents[1]))
 
 from aleph.repl import helpers
-from bench.common import ENVIRONMENT, PEER, SCRATCH, data_file, install, log_of, median
+from bench.common import ENVIRONMENT, PEER, SCRATCH, data_file, empty_the_store, install, log_of, median
 from support.wire import ALEPH, Wire
 
 DRAIN = """
@@ -116,6 +116,7 @@ def show(name, ours, peer, theirs):
 
 
 def speed():
+    empty_the_store()
     log, orders = log_of(200), data_file("orders.csv", write_orders)
     print("| On 200 MB | Aleph | Peer | Ratio |\n|---|--:|--:|--:|")
     drain = subprocess.run([install("drain3", "drain3") / "python", "-c", DRAIN, log], capture_output=True, check=True)

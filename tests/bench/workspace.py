@@ -84,7 +84,9 @@ def main():
         heap_while_printing(wire)
     with Wire(command, env=environment) as wire:
         wire.initialize()
-        load, reply = median(lambda: wire.call("load_file", path="."), 5, pause=0.2)
+        # Each under a new id, since a second load spares the files that have not changed.
+        ids = iter(["a", "b", "c", "d", "default"])
+        load, reply = median(lambda: wire.call("load_file", path=".", context_id=next(ids)), 5, pause=0.2)
         print(reply.splitlines()[0], "\n\n| Pattern | rg | rg_search | Of rg's time | Loaded | Faster than rg |")
         print("|---|--:|--:|--:|--:|--:|")
         rows = {f"`{pattern}`".replace("|", "\\|"): compare(wire, pattern, tree) for pattern in PATTERNS}

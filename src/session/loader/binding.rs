@@ -84,7 +84,16 @@ impl Source {
     fn from_binding(path: &Path, shown: String, binding: &Value, kind: Kind) -> Self {
         let (encoding, format) = Self::reading_in(binding);
         let version = Self::version_in(binding);
-        Self { path: path.to_owned(), shown, kind, encoding, format, version, is_read: false, reusable: Reusable::Nothing }
+        Self {
+            path: path.to_owned(),
+            shown,
+            kind,
+            encoding,
+            format,
+            version,
+            is_read: false,
+            reusable: Reusable::Nothing,
+        }
     }
 }
 

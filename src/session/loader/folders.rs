@@ -61,7 +61,8 @@ impl Load<'_> {
         for (path, read) in paths.iter().zip(reads) {
             if let Some((path, files)) = added.next_if(|(added, _)| added.as_os_str() == path.as_os_str())
                 && let Some(remarks) = read.remarks
-                && let Some(identity) = read.metadata.and_then(|metadata| FileIdentity::settled(&metadata, self.started))
+                && let Some(identity) =
+                    read.metadata.and_then(|metadata| FileIdentity::settled(&metadata, self.started))
             {
                 reusable.insert(path, ReusableFile { identity, files, remarks });
             }

@@ -49,7 +49,7 @@ impl Source {
             format: Format::default(),
             version: ReaderVersion::Current,
             is_read: false,
-reusable: Reusable::Nothing,
+            reusable: Reusable::Nothing,
         }
     }
 }

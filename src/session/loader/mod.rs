@@ -22,8 +22,8 @@ use std::time::SystemTime;
 
 use extraction::InWorker;
 pub use manifest::Manifest;
-pub use source::{Change, Source};
 use reuse::{FileIdentity, Reusable};
+pub use source::{Change, Source};
 use source::{Kind, Stamp};
 
 use super::{Error, Origin, Resources, Snapshot};
@@ -124,7 +124,14 @@ impl Loader {
         task: &Task,
     ) -> Result<Loaded, Error> {
         let _span = tracing::debug_span!("load").entered();
-        let load = Load { resources: &self.resources, settings: self.resources.settings(), options, earlier, started: SystemTime::now(), task };
+        let load = Load {
+            resources: &self.resources,
+            settings: self.resources.settings(),
+            options,
+            earlier,
+            started: SystemTime::now(),
+            task,
+        };
         let mut loaded = load.read(input)?;
         if let Some(source) = loaded.snapshot.source.clone().filter(|source| source.is_read)
             && let Some((earlier, _)) = load.earlier_load_of(&source.path)

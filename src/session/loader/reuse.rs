@@ -28,7 +28,8 @@ pub struct FileIdentity {
 impl FileIdentity {
     /// `None` if the file was too fresh at `read_at` for its times to vouch for it.
     pub fn settled(metadata: &Metadata, read_at: SystemTime) -> Option<Self> {
-        let changed = UNIX_EPOCH + Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
+        let changed =
+            UNIX_EPOCH + Duration::new(metadata.ctime().try_into().ok()?, metadata.ctime_nsec().try_into().ok()?);
         let is_settled = read_at.duration_since(changed).is_ok_and(|age| age > TIMESTAMP_PRECISION);
         // The files of /proc change without a trace, and have no blocks.
         (is_settled && metadata.blocks() > 0).then(|| Self::of(metadata))
@@ -39,7 +40,11 @@ impl FileIdentity {
     }
 
     fn of(metadata: &Metadata) -> Self {
-        Self { stamp: Stamp::of(metadata), device: metadata.dev(), status_changed: (metadata.ctime(), metadata.ctime_nsec()) }
+        Self {
+            stamp: Stamp::of(metadata),
+            device: metadata.dev(),
+            status_changed: (metadata.ctime(), metadata.ctime_nsec()),
+        }
     }
 }
 
@@ -47,7 +52,10 @@ impl FileIdentity {
 pub enum Reusable {
     Nothing,
     /// A context that is one file, with the notices of its load.
-    Whole { identity: FileIdentity, notices: Vec<String> },
+    Whole {
+        identity: FileIdentity,
+        notices: Vec<String>,
+    },
     Files(HashMap<PathBuf, ReusableFile>),
 }
 
@@ -60,7 +68,13 @@ pub struct ReusableFile {
 
 impl Reusable {
     /// What the file at `path` gave before. `label` is its name in `text`.
-    pub fn file(&self, text: &Arc<Text>, path: &Path, label: impl FnOnce() -> String, now: &Metadata) -> Option<Ingested> {
+    pub fn file(
+        &self,
+        text: &Arc<Text>,
+        path: &Path,
+        label: impl FnOnce() -> String,
+        now: &Metadata,
+    ) -> Option<Ingested> {
         let Self::Files(files) = self else { return None };
         let file = files.get(path).filter(|file| file.identity.describes(now))?;
         Some(file.remarks.with_text(text.added_as(&label(), file.files.clone())))
