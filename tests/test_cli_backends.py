@@ -1,10 +1,12 @@
 """The CLI backends and the choice between backends, against fake programs. tests/slow has the real ones."""
 
+import itertools
 import json
 import os
 import signal
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -252,6 +254,25 @@ def test_the_users_model_and_provider_are_kept_but_not_their_hooks(serve, fake):
     assert {"dummy-123", "dummy-456"} <= set(codex()["env"].values())
     (home / ".codex/config.toml").write_text("model = ")
     assert "Cannot read" in server.fail("sub_query", prompt="q", backend="codex")
+
+
+def test_codex_gets_its_settings_as_toml_without_their_comments(serve, fake):
+    folder = Path(os.environ["HOME"]) / ".codex"
+    folder.mkdir()
+    (folder / "config.toml").write_text(
+        'profile = "work"\nmodel_context_window = 9000 # remark\n[analytics]\nenabled = false\n'
+        '[profiles.work]\nmodel_provider = "a.b"\n'
+        '[model_providers."a.b"]\nname = \'say "hi"\'\nquery_params.v = [1, # remark\n 2.5]\n'
+    )
+    codex = fake("codex")
+    serve().call("sub_query", prompt="p", backend="codex")
+    argv = codex()["argv"]
+    passed = "\n".join(value for flag, value in itertools.pairwise(argv) if flag == "-c")
+    settings = tomllib.loads(passed)
+    assert "remark" not in passed
+    assert settings["model_context_window"] == 9000
+    assert settings["analytics"] == {"enabled": False}
+    assert settings["model_providers"] == {"a.b": {"name": 'say "hi"', "query_params": {"v": [1, 2.5]}}}
 
 
 @pytest.mark.parametrize("ending", ["it exits", "cancel, then the time-out", "the client leaves", "kill the server"])

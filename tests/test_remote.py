@@ -6,8 +6,10 @@ import http.server
 import json
 import os
 import shutil
+import signal
 import sys
 import threading
+import time
 from pathlib import Path
 
 import pytest
@@ -38,6 +40,22 @@ def test_a_huge_result_goes_into_a_context(remote):
     assert server.call("call_remote_tool", **asked).startswith("Context loaded 'db': 34,888,890 chars, 3,000,000 lines")
     assert server.run("tail(1)", context_id="db") == "'row 2999999'"
     assert use(server.json, "rows", count=1) == {"result": [{"type": "text", "text": "row 0\n"}]}
+
+
+def test_time_spent_stopped_does_not_count_against_a_call(wire, workspace):
+    shutil.copy(Path(__file__).parent / "support/remote_server.py", workspace)
+    server = wire("--enable-actions", "--tools", "remote", "--sub-query-backend", "api")
+    server.initialize()
+    server.call("add_remote_server", server_id="r", command=sys.executable, args=["remote_server.py"])
+    asked = {"server_id": "r", "tool": "wait_for", "arguments": {"path": "go"}, "timeout_seconds": 2}
+    call = server.start("call_remote_tool", **asked)
+    assert wait_until((workspace / "waiting").exists)
+    server.process.send_signal(signal.SIGSTOP)
+    time.sleep(2.5)
+    server.process.send_signal(signal.SIGCONT)
+    time.sleep(0.2)
+    (workspace / "go").touch()
+    assert server.text(call) == "done"
 
 
 def test_the_gates_and_the_lists(remote, serve):

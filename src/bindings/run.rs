@@ -12,7 +12,7 @@ use super::watch::{Watched, backend_function};
 use crate::config::{Env, ProviderOptions, RunConfig, Settings};
 use crate::llm::budget::Budget;
 use crate::llm::{Account, Client, Message, Meter, Prompt};
-use crate::rlm::{History, Response, Stop, StopKind};
+use crate::rlm::{History, Response, Stop};
 use crate::session::{DEFAULT_ID, Error, Session};
 
 /// It holds the cache, which lasts from one run to the next.
@@ -45,7 +45,7 @@ impl Loop {
             let solver = match session.runs.solver(config, &options, function.map(backend_function), Arc::default()) {
                 Ok(solver) => solver,
                 Err(error) => {
-                    return Ok((Response::stopped(Stop(StopKind::ProviderError, error.to_string())), Vec::new()));
+                    return Ok((Response::stopped(Stop::NoProvider(Arc::new(error))), Vec::new()));
                 }
             };
             let notices = data.load(&session, shape, &watched.task)?;
@@ -88,7 +88,7 @@ impl Loop {
             let budget = &Arc::new(Budget::new(Default::default(), ""));
             let is_cancelled = &|| watched.task.is_cancelled();
             let account = Account { backend: &solver.backend, settings, budget, meter: &meter, is_cancelled };
-            self.0.converse(account, &prompt).map_err(|fault| Error::Refused(fault.message))?.ok_or(Error::Cancelled)
+            self.0.converse(account, &prompt)?.ok_or(Error::Cancelled)
         });
         watched.finish()?;
         let usage = meter.reading().usage;

@@ -49,7 +49,7 @@ pub fn backend_function(function: Py<PyAny>) -> crate::llm::Function {
                 usage: (usage.tokens() > 0 || cost_usd.is_some_and(|cost| cost > 0.0)).then_some(usage),
             })
         };
-        Python::try_attach(|py| call(py).map_err(|error| error.to_string()))
+        Python::try_attach(|py| call(py).map_err(|error| error.to_string().into()))
             .unwrap_or_else(|| Err("Python is shutting down".into()))
     })
 }

@@ -37,7 +37,7 @@ pub fn run(session: Session) -> Result<i32, Error> {
 /// The exit status.
 fn finish(session: &Session, signal: Option<i32>) -> i32 {
     session.autosaver.save_at_exit();
-    let models = &session.models.scope().models;
+    let models = &session.models.scope().client;
     let signal = signal.or_else(|| wait_for_answers(models));
     models.stop_requests();
     signal.map_or(0, crate::process::die_of)

@@ -1,11 +1,14 @@
 //! Good answers, under a hash of the whole request.
+//!
+//! The [`Cache`] holds each under its [`Key`]. Whoever asks a question first takes a [`Claim`] on its key, so that
+//! it is paid for once.
 
 use std::collections::HashMap;
 use std::sync::Arc;
 use std::time::Duration;
 
 use parking_lot::Mutex;
-use ring::digest::{Context, SHA256};
+use ring::digest::{Context, SHA256, SHA256_OUTPUT_LEN};
 use tokio::sync::OwnedMutexGuard;
 
 use super::journal::{Journal, RequestLock};
@@ -13,7 +16,7 @@ use super::journal::{Journal, RequestLock};
 const LOCK_POLL: Duration = Duration::from_millis(20);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Key(pub [u8; 32]);
+pub struct Key(pub [u8; SHA256_OUTPUT_LEN]);
 
 impl Key {
     pub fn of(parts: &[Option<&str>]) -> Self {
@@ -23,10 +26,9 @@ impl Key {
             hash.update(&part.map_or(u64::MAX, |part| part.len() as u64).to_le_bytes());
             hash.update(part.unwrap_or_default().as_bytes());
         }
-        Self(std::array::from_fn({
-            let digest = hash.finish();
-            move |index| digest.as_ref()[index]
-        }))
+        let mut key = [0; SHA256_OUTPUT_LEN];
+        key.copy_from_slice(hash.finish().as_ref());
+        Self(key)
     }
 
     /// Where a reply is kept that came after a cancel, when no one was there to check it.
@@ -62,11 +64,14 @@ impl Cache {
         let mut answers = self.answers.lock();
         if let Some(journal) = self.journal.lock().as_mut() {
             journal.failure = journal.add(key, &answer).err().map(|error| error.kind());
+            if let Some(kind) = journal.failure {
+                tracing::warn!(?kind, "an answer could not be written to disk");
+            }
         }
         answers.insert(key, answer);
     }
 
-    /// Waits while the same request is under way, so that twins and retries share one answer.
+    /// Waits while the same request is under way, so that equal questions and retries share one answer.
     pub async fn claim(self: &Arc<Self>, key: Key) -> Claim {
         let turn = self.turns.lock().entry(key).or_default().clone();
         let mut claim = self.claim_at_once(key);

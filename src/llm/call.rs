@@ -1,14 +1,18 @@
 //! One prompt to one backend: at its pace, within the budget, and again after a passing failure.
+//!
+//! A [`Caller`] makes the calls of one batch or one turn, on an [`Account`].
 
 use std::cell::Cell;
+use std::fmt::Display;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::backend::{Backend, Fault, FaultKind, Prompt};
-use super::budget::{Budget, Hold, Purpose, Reservation};
+use super::backend::{Backend, Prompt};
+use super::budget::{Budget, Hold, OverBudget, Purpose, Reservation};
 use super::cache::Claim;
+use super::fault::{Cause, FaultKind, TurnError};
 use super::pace::{Pace, Slot};
-use super::request::{Charge, LONGEST_WAIT, Outcome, Request};
+use super::request::{LONGEST_WAIT, Outcome, Request};
 use super::secrets::Secrets;
 use super::{Client, Meter, Refusal};
 use crate::config::{ModelSettings, Patience};
@@ -18,7 +22,11 @@ use crate::wording::clipped;
 /// A server that refuses connections is down rather than busy.
 const MAX_UNSENT_ATTEMPTS: u32 = 3;
 /// After this many failures that look like a bad set-up, and no success, the rest are not tried.
-const HOPELESS: usize = 8;
+const MAX_SETUP_FAILURES: usize = 8;
+const MAX_ERROR_CHARS: usize = 900;
+const TOKEN_POLL: Duration = Duration::from_millis(5);
+/// A wait is longer or shorter by up to this share, so that calls that failed together do not retry together.
+const JITTER: f64 = 0.25;
 
 /// Who is asked, who pays, and who is told.
 #[derive(Clone, Copy)]
@@ -30,16 +38,15 @@ pub struct Account<'a> {
     pub is_cancelled: &'a dyn Fn() -> bool,
 }
 
-/// The calls of one batch or one turn.
 pub(super) struct Caller<'a> {
-    models: &'a Client,
+    client: &'a Client,
     account: Account<'a>,
     reservation: Reservation<'a>,
     pub pace: Arc<Pace>,
     secrets: Arc<Secrets>,
     destination: String,
-    /// `None` once a call has succeeded.
-    setup_failures: Cell<Option<usize>>,
+    has_succeeded: Cell<bool>,
+    setup_failures: Cell<usize>,
 }
 
 /// How a prompt is to be sent.
@@ -55,142 +62,153 @@ pub(super) struct Sending<'a> {
 
 impl Client {
     /// The next message of a conversation, or `None` after a cancel. It is never cached.
-    pub fn converse(&self, account: Account<'_>, prompt: &Prompt<'_>) -> Result<Option<String>, Fault> {
-        let caller = Caller::new(self, account, prompt.model, account.budget.reserve(1, Purpose::Turn)?)?;
+    pub fn converse(&self, account: Account<'_>, prompt: &Prompt<'_>) -> Result<Option<String>, TurnError> {
+        let reservation = account.budget.reserve(1, Purpose::Turn).map_err(Refusal::from)?;
+        let caller = Caller::new(self, account, prompt.model, reservation)?;
         let sending = Sending { is_reserved: true, ..Sending::default() };
-        let reply = net::block_on(caller.persistently(prompt, sending), account.is_cancelled).map_err(Refusal::from)?;
-        reply.transpose().map_err(|fault| Fault { message: caller.for_user(&fault.message), ..fault })
+        let asking = caller.ask_with_retries(prompt, sending);
+        let reply = net::block_on(asking, account.is_cancelled).map_err(Refusal::from)?;
+        reply.transpose().map_err(|cause| TurnError { kind: cause.kind(), message: caller.redacted(&cause) })
     }
 }
 
 impl<'a> Caller<'a> {
     pub fn new(
-        models: &'a Client,
+        client: &'a Client,
         account: Account<'a>,
         model: Option<&str>,
         reservation: Reservation<'a>,
-    ) -> Result<Self, Fault> {
+    ) -> Result<Self, Refusal> {
         let Account { backend, settings, .. } = account;
-        let new_pace = || Arc::new(Pace::new(settings.concurrency(backend.kind())));
         Ok(Self {
-            models,
+            client,
             account,
             reservation,
             destination: backend.destination(model)?,
-            pace: models.paces.lock().entry(backend.kind().to_string()).or_insert_with(new_pace).clone(),
+            pace: client.pace_of(backend.kind(), settings),
             secrets: Arc::new(Secrets::of(&settings.env, backend.credentials(model))),
-            setup_failures: Cell::new(Some(0)),
+            has_succeeded: Cell::new(false),
+            setup_failures: Cell::new(0),
         })
     }
 
-    pub fn for_user(&self, error: &str) -> String {
-        clipped(&self.secrets.hide_in_error(error), 900)
+    /// An error as the user may see it.
+    pub fn redacted(&self, error: &impl Display) -> String {
+        clipped(&self.secrets.hide_in_error(&error.to_string()), MAX_ERROR_CHARS)
     }
 
     pub fn note_success(&self) {
-        self.setup_failures.set(None);
+        self.has_succeeded.set(true);
     }
 
     /// Asks until the provider answers, or fails for good.
-    pub async fn persistently(&self, prompt: &Prompt<'_>, mut sending: Sending<'_>) -> Result<String, Fault> {
-        let (mut attempt, mut last) = (0, None::<Fault>);
+    pub async fn ask_with_retries(&self, prompt: &Prompt<'_>, mut sending: Sending<'_>) -> Result<String, Cause> {
+        let mut request = self.admit(prompt, sending.slot.take(), sending.is_reserved).await?;
+        let mut attempt = 1;
         loop {
-            attempt += 1;
-            let not_retried = |why: Fault| match &last {
-                Some(fault) => {
-                    Fault { message: format!("{} It was not retried. {}", fault.message, why.message), ..why }
-                }
-                None => why,
-            };
-            let slot = match sending.slot.take() {
-                Some(slot) => slot,
-                None => self.pace.enter().await,
-            };
-            let hold = self.hold_tokens(prompt).await.map_err(not_retried)?;
-            if (self.account.is_cancelled)() {
-                // `block_on` is about to notice too.
-                std::future::pending::<()>().await;
-            }
-            self.spend(sending.is_reserved && attempt == 1).map_err(not_retried)?;
-            let fault = match self.attempt(prompt, slot, hold, sending.claim).await {
+            let failure = match self.send(request, prompt, sending.claim).await {
                 Ok(text) => {
                     self.note_success();
                     return Ok(text);
                 }
-                Err(fault) => fault,
+                Err(cause) => cause,
             };
-            let wait = wait_before_retry(fault.kind, attempt, self.account.backend.patience());
-            if matches!(fault.kind, FaultKind::Setup | FaultKind::Unsent) && wait.is_none() {
-                self.setup_failures.update(|failures| failures.map(|failures| failures + 1));
-            }
-            let Some(wait) = wait else { return Err(fault) };
-            last = Some(fault);
+            let kind = failure.kind();
+            let wait = wait_before_retry(kind, attempt, self.account.backend.patience());
+            tracing::debug!(?kind, attempt, ?wait, "a model call failed");
+            let Some(wait) = wait else {
+                if matches!(kind, FaultKind::Setup | FaultKind::Unsent) {
+                    self.setup_failures.update(|failures| failures + 1);
+                }
+                return Err(failure);
+            };
             tokio::time::sleep(wait).await;
+            request = self
+                .admit(prompt, None, false)
+                .await
+                .map_err(|obstacle| Cause::NotRetried { failure: Box::new(failure), obstacle: Box::new(obstacle) })?;
+            attempt += 1;
         }
     }
 
-    async fn hold_tokens(&self, prompt: &Prompt<'_>) -> Result<Hold, Fault> {
-        loop {
-            match self.account.budget.hold(prompt.len(), self.account.backend.max_reply_tokens())? {
-                Some(hold) => return Ok(hold),
-                None => tokio::time::sleep(Duration::from_millis(5)).await,
-            }
+    /// Waits for a slot and for tokens, and spends a call.
+    async fn admit(&self, prompt: &Prompt<'_>, slot: Option<Slot>, is_reserved: bool) -> Result<Request, Cause> {
+        let slot = match slot {
+            Some(slot) => slot,
+            None => self.pace.enter().await,
+        };
+        let hold = self.hold_tokens(prompt).await?;
+        if (self.account.is_cancelled)() {
+            // `block_on` is about to notice too.
+            std::future::pending::<()>().await;
         }
-    }
-
-    fn spend(&self, is_reserved: bool) -> Result<(), Fault> {
-        if self.setup_failures.get().is_some_and(|failures| failures >= HOPELESS) {
-            return Err(Fault::new(FaultKind::Setup, "Not sent, since the calls before it all failed."));
+        if !self.has_succeeded.get() && self.setup_failures.get() >= MAX_SETUP_FAILURES {
+            return Err(Cause::EarlierCallsFailed);
         }
-        if is_reserved { self.reservation.spend() } else { self.reservation.spend_another() }
-    }
-
-    /// One request, counted on the meter.
-    async fn attempt(
-        &self,
-        prompt: &Prompt<'_>,
-        slot: Slot,
-        hold: Hold,
-        claim: Option<&Arc<Claim>>,
-    ) -> Result<String, Fault> {
-        let Account { backend, budget, meter, .. } = self.account;
-        let is_first_use = self.models.announced.lock().insert(self.destination.clone());
-        meter.update(|reading| {
-            (reading.calls, reading.requests) = (reading.calls + 1, reading.requests + 1);
-            reading.first_uses.extend(is_first_use.then(|| self.destination.clone()));
-        });
-        let max_tokens = [prompt.max_tokens, hold.max_reply].into_iter().flatten().min();
-        let prompt = Prompt { max_tokens, ..*prompt };
-        let request = Request {
-            backend: backend.clone(),
-            budget: budget.clone(),
+        if is_reserved {
+            self.reservation.spend()?;
+        } else {
+            self.reservation.spend_another()?;
+        }
+        Ok(Request {
+            backend: self.account.backend.clone(),
+            budget: self.account.budget.clone(),
             purpose: self.reservation.purpose,
             secrets: self.secrets.clone(),
             slot,
             hold,
-        };
+        })
+    }
+
+    async fn hold_tokens(&self, prompt: &Prompt<'_>) -> Result<Hold, OverBudget> {
+        loop {
+            match self.account.budget.hold(prompt.len(), self.account.backend.max_reply_tokens())? {
+                Some(hold) => return Ok(hold),
+                None => tokio::time::sleep(TOKEN_POLL).await,
+            }
+        }
+    }
+
+    /// One request, counted on the meter.
+    async fn send(&self, request: Request, prompt: &Prompt<'_>, claim: Option<&Arc<Claim>>) -> Result<String, Cause> {
+        let meter = self.account.meter;
+        let is_first_use = self.client.announced.lock().insert(self.destination.clone());
+        meter.update(|reading| {
+            reading.calls += 1;
+            reading.requests += 1;
+            if is_first_use {
+                reading.first_uses.push(self.destination.clone());
+            }
+        });
+        let max_tokens = [prompt.max_tokens, request.hold.max_reply].into_iter().flatten().min();
+        let prompt = Prompt { max_tokens, ..*prompt };
         let Outcome { reply, charge } = match claim {
-            Some(claim) => self.models.in_flight.send(request, &prompt, claim.clone()).await,
+            Some(claim) => self.client.in_flight.send(request, &prompt, claim.clone()).await,
             None => request.send(&prompt).await,
         };
-        if let Some(Charge { usage, is_estimate }) = charge {
-            meter.update(|reading| reading.charge(usage, is_estimate));
+        if let Some(charge) = charge {
+            meter.update(|reading| reading.charge(charge.usage, charge.is_estimate));
         }
-        if reply.as_ref().is_err_and(|fault| !fault.kind.is_a_call()) {
+        if reply.as_ref().is_err_and(|cause| !cause.kind().is_a_call()) {
             meter.update(|reading| reading.calls -= 1);
         }
         reply
     }
 }
 
+/// `None` if there is to be no retry.
 fn wait_before_retry(kind: FaultKind, attempt: u32, patience: Patience) -> Option<Duration> {
-    let seconds = patience.first_wait * 2f64.powi(attempt as i32 - 1) * (0.75 + fastrand::f64() / 2.0);
-    let backoff = Duration::try_from_secs_f64(seconds).unwrap_or(Duration::MAX);
     let wait = match kind {
-        FaultKind::Final | FaultKind::Unusable | FaultKind::TooLong | FaultKind::OverBudget | FaultKind::Setup => None,
-        FaultKind::Unsent => (attempt < MAX_UNSENT_ATTEMPTS).then_some(backoff),
-        FaultKind::Passing(asked) | FaultKind::Throttled(asked) => Some(asked.unwrap_or(backoff)),
         FaultKind::Corrected => return (attempt <= patience.retries + 1).then_some(Duration::ZERO),
+        FaultKind::Unsent if attempt < MAX_UNSENT_ATTEMPTS => backoff(attempt, patience),
+        FaultKind::Passing(asked) | FaultKind::Throttled(asked) => asked.unwrap_or_else(|| backoff(attempt, patience)),
+        _ => return None,
     };
-    wait.filter(|&wait| attempt <= patience.retries && wait <= LONGEST_WAIT)
+    (attempt <= patience.retries && wait <= LONGEST_WAIT).then_some(wait)
+}
+
+fn backoff(attempt: u32, patience: Patience) -> Duration {
+    let doubled = patience.first_wait * 2f64.powi(attempt as i32 - 1);
+    let jitter = 1.0 - JITTER + 2.0 * JITTER * fastrand::f64();
+    Duration::try_from_secs_f64(doubled * jitter).unwrap_or(Duration::MAX)
 }

@@ -1,4 +1,6 @@
-//! What makes an answer good: it is there, and it fits the regex and the schema that were asked for.
+//! What makes an answer good: it fits the regex and the schema that were asked for.
+//!
+//! [`Checks`] gives a [`Verdict`] on each reply. The [`Complaint`] about a bad one goes into the next prompt.
 
 use std::sync::Arc;
 
@@ -8,16 +10,42 @@ use super::Refusal;
 use super::integers::with_plain_integers;
 use crate::wording::clipped;
 
-/// Python's `re.search(pattern, text, re.MULTILINE)`.
-pub type Matcher<'a> = &'a dyn Fn(&str, &str) -> Result<bool, Refusal>;
+const MAX_MISMATCH_CHARS: usize = 300;
+const DEFAULT_RETRY_PROMPT: &str = "Answer again, in the required form.";
 
 #[derive(Default)]
 pub struct Checks<'a> {
-    pub regex: Option<(&'a str, Matcher<'a>)>,
+    pub regex: Option<RegexCheck<'a>>,
     pub schema: Option<Schema>,
     /// How often to ask again after an answer that does not fit.
     pub retries: usize,
     pub retry_prompt: Option<&'a str>,
+}
+
+pub struct RegexCheck<'a> {
+    pub pattern: &'a str,
+    /// Python's `re.search(pattern, text, re.MULTILINE)`.
+    pub search: &'a dyn Fn(&str, &str) -> Result<bool, Refusal>,
+}
+
+impl RegexCheck<'_> {
+    fn matches(&self, text: &str) -> Result<bool, Refusal> {
+        (self.search)(self.pattern, text)
+    }
+}
+
+/// The answer to return, or what is wrong with the reply.
+pub type Verdict = Result<Arc<str>, Complaint>;
+
+/// Each completes "The reply …".
+#[derive(Debug, thiserror::Error)]
+pub enum Complaint {
+    #[error("failed validation regex {0}")]
+    NoMatch(String),
+    #[error("failed the schema: it is not JSON ({0})")]
+    NotJson(serde_json::Error),
+    #[error("failed the schema: {}", clipped(&format!("at '{path}', {reason}"), MAX_MISMATCH_CHARS))]
+    Mismatch { path: String, reason: String },
 }
 
 pub struct Schema {
@@ -28,9 +56,9 @@ pub struct Schema {
 impl Schema {
     /// A `$ref` to a file or a URL is an error: nothing is ever fetched.
     pub fn new(json: &str) -> Result<Self, Refusal> {
-        let invalid = |error: &dyn std::fmt::Display| Refusal(format!("schema is not a valid JSON Schema: {error}."));
-        let schema: Value = serde_json::from_str(json).map_err(|error| invalid(&error))?;
-        let validator = jsonschema::validator_for(&schema).map_err(|error| invalid(&error))?;
+        let schema: Value = serde_json::from_str(json).map_err(|error| Refusal::InvalidSchema(error.to_string()))?;
+        let validator =
+            jsonschema::validator_for(&schema).map_err(|error| Refusal::InvalidSchema(error.to_string()))?;
         Ok(Self { text: schema.to_string(), validator })
     }
 
@@ -38,62 +66,79 @@ impl Schema {
         serde_json::from_str(json).is_ok_and(|value| self.validator.is_valid(&value))
     }
 
-    /// The JSON in an answer, which models like to wrap in a fence.
-    fn accept(&self, answer: &str) -> Result<Arc<str>, String> {
-        let parsed = serde_json::from_str::<Value>(answer).map(|value| (answer, value)).or_else(|error| {
-            // With two fences, there is no telling which holds the answer.
-            let [_, fenced, after] = answer.split("```").collect::<Vec<_>>()[..] else { return Err(error) };
-            // Nor if more data follows the fence.
-            if after.contains(|c: char| c.is_ascii_digit() || "{[".contains(c)) {
-                return Err(error);
-            }
-            let json = fenced.strip_prefix("json").or(fenced.strip_prefix("JSON")).unwrap_or(fenced).trim();
-            serde_json::from_str(json).map(|value| (json, value))
-        });
-        let (json, value) = parsed.map_err(|error| format!("it is not JSON ({error})"))?;
-        match self.validator.validate(&value) {
-            Ok(()) if self.text.contains("integer") => Ok(with_plain_integers(json, |json| self.fits(json)).into()),
-            Ok(()) => Ok(json.into()),
-            Err(error) => Err(clipped(&format!("at '{}', {error}", error.instance_path()), 300)),
+    fn judge(&self, reply: &str) -> Verdict {
+        let (json, value) = json_in(reply).map_err(Complaint::NotJson)?;
+        if let Err(error) = self.validator.validate(&value) {
+            return Err(Complaint::Mismatch { path: error.instance_path().to_string(), reason: error.to_string() });
+        }
+        if self.text.contains("integer") {
+            return Ok(with_plain_integers(json, |json| self.fits(json)).into());
+        }
+        Ok(json.into())
+    }
+}
+
+/// The JSON in a reply, as text and parsed. Models like to wrap it in a fence.
+fn json_in(reply: &str) -> serde_json::Result<(&str, Value)> {
+    match serde_json::from_str(reply) {
+        Ok(value) => Ok((reply, value)),
+        Err(error) => {
+            let json = only_fenced_block(reply).ok_or(error)?;
+            Ok((json, serde_json::from_str(json)?))
         }
     }
 }
 
+/// `None` if there is no telling where the answer is: in one of two blocks, or in more data after the block.
+fn only_fenced_block(reply: &str) -> Option<&str> {
+    let parts: Vec<&str> = reply.split("```").collect();
+    let [_, block, after] = parts[..] else { return None };
+    if after.contains(|c: char| c.is_ascii_digit() || "{[".contains(c)) {
+        return None;
+    }
+    Some(block.strip_prefix("json").or(block.strip_prefix("JSON")).unwrap_or(block).trim())
+}
+
 impl Checks<'_> {
-    /// What the cache key needs from these checks.
-    pub(super) fn identity(&self) -> [Option<&str>; 2] {
-        [self.regex.map(|(regex, _)| regex), self.schema.as_ref().map(|schema| schema.text.as_str())]
+    pub(super) fn regex_text(&self) -> Option<&str> {
+        self.regex.as_ref().map(|regex| regex.pattern)
+    }
+
+    pub(super) fn schema_text(&self) -> Option<&str> {
+        self.schema.as_ref().map(|schema| schema.text.as_str())
     }
 
     /// Refuses a regex that does not compile, before anything is paid for.
     pub(super) fn verify(&self) -> Result<(), Refusal> {
-        self.regex.map_or(Ok(()), |(regex, matches)| matches(regex, "").map(drop))
+        if let Some(regex) = &self.regex {
+            regex.matches("")?;
+        }
+        Ok(())
     }
 
     /// The prompt, with the form that is wanted and with what was wrong last time.
-    pub(super) fn task(&self, prompt: &str, complaint: Option<&str>) -> String {
-        let schema = self.schema.as_ref().map(|schema| {
-            format!("Reply with one JSON value, and nothing else, that fits this JSON Schema:\n{}", schema.text)
-        });
-        let retry = complaint.map(|complaint| {
-            format!(
-                "{}\nThe last reply {complaint}.",
-                self.retry_prompt.unwrap_or("Answer again, in the required form.")
-            )
-        });
-        [Some(prompt.to_owned()), schema, retry].into_iter().flatten().collect::<Vec<_>>().join("\n\n")
+    pub(super) fn task(&self, prompt: &str, complaint: Option<&Complaint>) -> String {
+        let mut task = prompt.to_owned();
+        if let Some(schema) = self.schema_text() {
+            task += "\n\nReply with one JSON value, and nothing else, that fits this JSON Schema:\n";
+            task += schema;
+        }
+        if let Some(complaint) = complaint {
+            let retry_prompt = self.retry_prompt.unwrap_or(DEFAULT_RETRY_PROMPT);
+            task += &format!("\n\n{retry_prompt}\nThe last reply {complaint}.");
+        }
+        task
     }
 
-    /// The answer to return, or a complaint that completes "The reply …".
-    pub(super) fn accept(&self, answer: &str) -> Result<Result<Arc<str>, String>, Refusal> {
-        if let Some((regex, matches)) = self.regex
-            && !matches(regex, answer)?
+    pub(super) fn judge(&self, reply: &str) -> Result<Verdict, Refusal> {
+        if let Some(regex) = &self.regex
+            && !regex.matches(reply)?
         {
-            return Ok(Err(format!("failed validation regex {regex}")));
+            return Ok(Err(Complaint::NoMatch(regex.pattern.to_owned())));
         }
         Ok(match &self.schema {
-            Some(schema) => schema.accept(answer).map_err(|why| format!("failed the schema: {why}")),
-            None => Ok(answer.into()),
+            Some(schema) => schema.judge(reply),
+            None => Ok(reply.into()),
         })
     }
 }

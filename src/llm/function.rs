@@ -4,12 +4,13 @@ use std::sync::Arc;
 
 use futures_util::future::BoxFuture;
 
-use super::Refusal;
-use super::backend::{Backend, Completion, Fault, FaultKind, Message, Prompt};
+use super::backend::{Backend, Completion, Message, Prompt};
+use super::fault::{Cause, Fault};
+use super::refusal::{ForeignError, Refusal};
 use crate::config::values::Backend as Choice;
 
 /// It may block, and runs on many threads.
-pub type Function = Arc<dyn Fn(&Request) -> Result<Completion, String> + Send + Sync>;
+pub type Function = Arc<dyn Fn(&Request) -> Result<Completion, ForeignError> + Send + Sync>;
 
 /// A `Prompt` that can go to another thread.
 #[derive(serde::Serialize)]
@@ -30,7 +31,10 @@ impl Backend for FunctionBackend {
     }
 
     fn destination(&self, model: Option<&str>) -> Result<String, Refusal> {
-        Ok(format!("the injected function{}", model.map_or(String::new(), |model| format!(", model {model}"))))
+        Ok(match model {
+            Some(model) => format!("the injected function, model {model}"),
+            None => "the injected function".into(),
+        })
     }
 
     fn max_message_bytes(&self) -> usize {
@@ -38,13 +42,19 @@ impl Backend for FunctionBackend {
     }
 
     fn complete<'a>(&'a self, prompt: &'a Prompt<'a>) -> BoxFuture<'a, Result<Completion, Fault>> {
-        let (function, Prompt { temperature, max_tokens, .. }) = (self.0.clone(), *prompt);
-        let [slice, model] = [prompt.slice, prompt.model].map(|part| part.map(str::to_owned));
-        let (task, conversation) = (prompt.task.to_owned(), prompt.conversation.to_vec());
-        let request = Request { task, slice, conversation, model, temperature, max_tokens };
+        let function = self.0.clone();
+        let request = Request {
+            task: prompt.task.to_owned(),
+            slice: prompt.slice.map(str::to_owned),
+            conversation: prompt.conversation.to_vec(),
+            model: prompt.model.map(str::to_owned),
+            temperature: prompt.temperature,
+            max_tokens: prompt.max_tokens,
+        };
         Box::pin(async move {
-            let answer = tokio::task::spawn_blocking(move || function(&request)).await;
-            answer.unwrap_or_else(|panic| Err(panic.to_string())).map_err(|error| Fault::new(FaultKind::Final, error))
+            let joined = tokio::task::spawn_blocking(move || function(&request)).await;
+            let completed = joined.unwrap_or_else(|panic| Err(panic.into()));
+            Ok(completed.map_err(Cause::Function)?)
         })
     }
 }

@@ -1,4 +1,6 @@
 //! What the servers of a workspace share on disk: the answers that each has paid for, and the requests in flight.
+//!
+//! Each server has a [`Journal`], and holds a [`RequestLock`] for each request that it has sent.
 
 use std::collections::HashMap;
 use std::fs::{self, File};
@@ -10,6 +12,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 use super::cache::Key;
+use crate::workspace::make_private_folder;
 
 /// An empty file. A server locks one byte of it for each request that it has in flight.
 const LOCK_FILE: &str = "in-flight";
@@ -27,7 +30,7 @@ pub struct Journal {
 }
 
 impl Journal {
-    pub fn new((path, lifetime): (PathBuf, Duration)) -> Self {
+    pub fn new(path: PathBuf, lifetime: Duration) -> Self {
         Self { path, lifetime, read_up_to: HashMap::new(), lock_file: None, failure: None }
     }
 
@@ -37,11 +40,16 @@ impl Journal {
 
     /// What other servers have paid for since the last call, oldest first.
     pub fn unread(&mut self) -> Vec<(Key, Arc<str>)> {
-        let paths = fs::read_dir(self.folder()).into_iter().flatten().flatten().map(|entry| entry.path());
-        let others = paths.filter(|path| *path != self.path && path.extension() == self.path.extension());
-        let mut grown: Vec<_> = others.filter_map(|path| Some((self.grown_at(&path)?, path))).collect();
+        let Ok(entries) = fs::read_dir(self.folder()) else { return Vec::new() };
+        let mut grown = Vec::new();
+        for path in entries.flatten().map(|entry| entry.path()) {
+            let is_another_journal = path != self.path && path.extension() == self.path.extension();
+            if is_another_journal && let Some(modified) = self.grown_at(&path) {
+                grown.push((modified, path));
+            }
+        }
         grown.sort();
-        grown.into_iter().flat_map(|(_, path)| self.read_on(path).unwrap_or_default()).collect()
+        grown.into_iter().flat_map(|(_, path)| self.read_new_lines(path).unwrap_or_default()).collect()
     }
 
     /// When a file was last written, if it has unread lines and has not expired.
@@ -53,7 +61,7 @@ impl Journal {
         (has_grown && !has_expired).then_some(modified)
     }
 
-    fn read_on(&mut self, path: PathBuf) -> io::Result<Vec<(Key, Arc<str>)>> {
+    fn read_new_lines(&mut self, path: PathBuf) -> io::Result<Vec<(Key, Arc<str>)>> {
         let mut file = File::open(&path)?;
         let offset = self.read_up_to.entry(path).or_default();
         let mut bytes = Vec::new();
@@ -61,7 +69,7 @@ impl Journal {
         file.read_to_end(&mut bytes)?;
         // The last line may still be being written.
         *offset += memchr::memrchr(b'\n', &bytes).map_or(0, |end| end as u64 + 1);
-        Ok(bytes.split(|&byte| byte == b'\n').filter_map(answer_on).collect())
+        Ok(bytes.split(|&byte| byte == b'\n').filter_map(parse_line).collect())
     }
 
     pub fn add(&self, key: Key, answer: &str) -> io::Result<()> {
@@ -72,7 +80,7 @@ impl Journal {
 
     fn open(&self, path: &Path) -> io::Result<File> {
         let open = || File::options().append(true).create(true).mode(0o600).open(path);
-        open().or_else(|_| crate::workspace::make_private_folder(self.folder()).and_then(|()| open()))
+        open().or_else(|_| make_private_folder(self.folder()).and_then(|()| open()))
     }
 
     /// `None` while another server has this request in flight.
@@ -95,7 +103,7 @@ impl Journal {
 }
 
 /// `None` for half a line, as a server that was killed may leave.
-fn answer_on(line: &[u8]) -> Option<(Key, Arc<str>)> {
+fn parse_line(line: &[u8]) -> Option<(Key, Arc<str>)> {
     let (key, answer): (String, String) = serde_json::from_slice(line).ok()?;
     Some((Key(hex::decode(key).ok()?.try_into().ok()?), answer.into()))
 }
@@ -112,13 +120,19 @@ impl Drop for RequestLock {
     }
 }
 
-/// Locks or unlocks the byte whose offset is the start of the key.
+/// The start of the key as a number, one byte short of an offset so that it is never negative.
+fn lock_offset(key: Key) -> libc::off_t {
+    let start = &key.0[..size_of::<libc::off_t>() - 1];
+    start.iter().fold(0, |offset, &byte| offset << 8 | libc::off_t::from(byte))
+}
+
+/// Locks or unlocks the byte that stands for the key.
 fn set_lock(file: &File, key: Key, kind: libc::c_short) -> io::Result<()> {
     // SAFETY: `flock` holds only integers.
     let mut range: libc::flock = unsafe { std::mem::zeroed() };
     range.l_type = kind;
     range.l_whence = libc::SEEK_SET as _;
-    range.l_start = key.0[..size_of::<libc::off_t>() - 1].iter().fold(0, |at, &byte| at << 8 | libc::off_t::from(byte));
+    range.l_start = lock_offset(key);
     range.l_len = 1;
     // SAFETY: the descriptor is open, and `range` is valid for the call.
     match unsafe { libc::fcntl(file.as_raw_fd(), libc::F_SETLK, &raw const range) } {

@@ -1,9 +1,11 @@
 //! What one reply has used, for the lines that end it.
+//!
+//! Parallel calls add to one [`Meter`]; a [`Reading`] is its figures at one moment.
 
 use parking_lot::Mutex;
 
 use super::backend::Usage;
-use super::budget::Budget;
+use super::budget::{Budget, OverBudget};
 use crate::wording::{counted, grouped};
 
 #[derive(Default)]
@@ -23,17 +25,46 @@ pub struct Reading {
     pub usage: Usage,
     pub has_estimates: bool,
     /// Why the budget refused a sub-query, unless later work got through.
-    pub shortfall: Option<String>,
+    pub shortfall: Option<OverBudget>,
 }
 
 impl Reading {
     pub(super) fn charge(&mut self, usage: Usage, is_estimate: bool) {
         self.has_estimates |= is_estimate;
-        let total = &mut self.usage;
-        total.input_tokens = total.input_tokens.saturating_add(usage.input_tokens);
-        total.output_tokens = total.output_tokens.saturating_add(usage.output_tokens);
-        total.cost_usd = [total.cost_usd, usage.cost_usd].into_iter().flatten().reduce(|sum, cost| sum + cost);
+        self.usage = self.usage.plus(usage);
     }
+
+    fn summary(&self, calls_left: Option<usize>) -> String {
+        let mut parts = vec![counted(self.calls, "model call")];
+        if self.cached > 0 {
+            parts.push(format!("{} cached", grouped(self.cached)));
+        }
+        let input = grouped(self.usage.input_tokens);
+        let output = grouped(self.usage.output_tokens);
+        let caveat = if self.has_estimates { " (estimated)" } else { "" };
+        parts.push(format!("{input} tokens in, {output} out{caveat}"));
+        if let Some(cost) = self.usage.cost_usd {
+            parts.push(format!("${cost:.4}"));
+        }
+        if let Some(left) = calls_left {
+            parts.push(format!("{} left", counted(left, "call")));
+        }
+        parts.join("; ")
+    }
+}
+
+#[derive(derive_more::Display)]
+enum UsageNotice<'a> {
+    #[display("Data sent to {_0}.")]
+    FirstUse(&'a str),
+    #[display(
+        "{} saw only the prompt and slice, not the shared session. That takes claude, codex or gemini, and their \
+         connecting to it.",
+        counted(*_0, "call")
+    )]
+    Unshared(usize),
+    #[display("{}", reading.summary(*calls_left))]
+    Summary { reading: &'a Reading, calls_left: Option<usize> },
 }
 
 impl Meter {
@@ -54,36 +85,24 @@ impl Meter {
             total.joined += part.joined;
             total.unshared += part.unshared;
             total.first_uses.extend_from_slice(&part.first_uses);
-            total.shortfall = part.shortfall.clone().or(total.shortfall.take().filter(|_| part.calls == 0));
+            if part.shortfall.is_some() || part.calls > 0 {
+                total.shortfall.clone_from(&part.shortfall);
+            }
             total.charge(part.usage, part.has_estimates);
         });
     }
 
     /// Nothing, if no model was used.
     pub fn notices(&self, budget: &Budget) -> Vec<String> {
-        let Reading { calls, requests, cached, unshared, first_uses, usage, has_estimates, .. } = &*self.0.lock();
-        if requests + cached == 0 {
+        let reading = self.0.lock();
+        if reading.requests + reading.cached == 0 {
             return Vec::new();
         }
-        let about = if *has_estimates { " (estimated)" } else { "" };
-        let (input, output) = (grouped(usage.input_tokens), grouped(usage.output_tokens));
-        let parts = [
-            Some(counted(*calls, "model call")),
-            (*cached > 0).then(|| format!("{} cached", grouped(*cached))),
-            Some(format!("{input} tokens in, {output} out{about}")),
-            usage.cost_usd.map(|cost| format!("${cost:.4}")),
-            budget.calls_left().map(|left| format!("{} left", counted(left, "call"))),
-        ];
-        let summary = parts.into_iter().flatten().collect::<Vec<_>>().join("; ");
-        let unshared = (*unshared > 0).then(|| {
-            let calls = counted(*unshared, "call");
-            format!("{calls} saw only the prompt and slice, not the shared session. That takes claude, codex or gemini, and their connecting to it.")
-        });
-        first_uses
-            .iter()
-            .map(|destination| format!("Data sent to {destination}."))
-            .chain(unshared)
-            .chain([summary])
-            .collect()
+        let mut notices: Vec<_> = reading.first_uses.iter().map(|place| UsageNotice::FirstUse(place)).collect();
+        if reading.unshared > 0 {
+            notices.push(UsageNotice::Unshared(reading.unshared));
+        }
+        notices.push(UsageNotice::Summary { reading: &reading, calls_left: budget.calls_left() });
+        notices.iter().map(ToString::to_string).collect()
     }
 }

@@ -1,8 +1,8 @@
 //! Asking other models: backends, retries, fan-out, the cache and the budget.
 //!
-//! `Client::ask` takes a `Batch` of prompts to one `Backend` and gives a result for each, in order.
-//! `Client::converse` gives the next message of a conversation.
-//! Every request that is sent was first reserved from the `Budget`. An answer is whole and checked,
+//! [`Client::ask`] takes a [`Batch`] of prompts to one [`Backend`] and gives a result for each, in order.
+//! [`Client::converse`] gives the next message of a conversation.
+//! Every request that is sent was first reserved from the [`budget::Budget`]. An answer is whole and checked,
 //! or it is an error; and a good answer is never paid for twice.
 //! A cancel returns at once, and the sub-queries in flight go on into the cache.
 
@@ -14,48 +14,52 @@ mod call;
 mod check;
 mod cli;
 mod fanout;
+mod fault;
 mod function;
 mod integers;
 mod journal;
 mod meter;
 mod pace;
 mod reasoning;
+mod refusal;
 mod request;
 mod secrets;
 
 use std::collections::{HashMap, HashSet};
+use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
-pub use backend::{Backend, Completion, Fault, FaultKind, Message, Prompt, Share, Usage};
+use api::Api;
+pub use backend::{BYTES_PER_TOKEN, Backend, Completion, Message, Prompt, Share, Usage};
 use cache::Cache;
 pub use call::Account;
-pub use check::{Checks, Schema};
-pub use fanout::{Answer, Batch, Question};
+pub use check::{Checks, RegexCheck, Schema};
+use cli::Cli;
+pub use fanout::{Answer, Batch, Failed, Question};
+pub use fault::{FaultKind, TurnError};
 pub use function::{Function, FunctionBackend};
+use journal::Journal;
 pub use meter::{Meter, Reading};
 use pace::Pace;
 use parking_lot::Mutex;
+pub use refusal::Refusal;
+use request::InFlight;
 
 use crate::config::values::Backend as Choice;
 use crate::config::{ModelSettings, Provider};
 
-/// Why a whole batch was refused, before its first call.
-#[derive(Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Refusal(pub String);
+/// The order in which `auto` tries the backends.
+const AUTO_ORDER: [Choice; 5] = [Choice::Codex, Choice::Gemini, Choice::Claude, Choice::Api, Choice::Aider];
 
-impl From<std::io::Error> for Refusal {
-    fn from(error: std::io::Error) -> Self {
-        Self(format!("Model calls cannot start: {error}."))
-    }
-}
-
+/// What outlasts a batch: the cache, the connections and each backend's pace.
 #[derive(Default)]
 pub struct Client {
     cache: Arc<Cache>,
-    in_flight: request::InFlight,
+    in_flight: InFlight,
     /// Kept, for its open connections and for what it has learnt about the endpoint.
-    api: Mutex<Option<Arc<api::Api>>>,
+    api: Mutex<Option<Arc<Api>>>,
     paces: Mutex<HashMap<String, Arc<Pace>>>,
     /// The destinations that a reply has already named.
     announced: Mutex<HashSet<String>>,
@@ -63,8 +67,8 @@ pub struct Client {
 
 impl Client {
     /// Also writes good answers to this file, and knows those in the files beside it that are young enough.
-    pub fn keep_answers(&self, journal: Option<(std::path::PathBuf, std::time::Duration)>) {
-        *self.cache.journal.lock() = journal.map(journal::Journal::new);
+    pub fn keep_answers(&self, journal: Option<(PathBuf, Duration)>) {
+        *self.cache.journal.lock() = journal.map(|(path, lifetime)| Journal::new(path, lifetime));
     }
 
     /// Waits for the requests in flight, if their answers would outlast this process.
@@ -81,16 +85,16 @@ impl Client {
     }
 
     /// Why the latest answer is not on disk.
-    pub fn journal_failure(&self) -> Option<std::io::ErrorKind> {
+    pub fn journal_failure(&self) -> Option<io::ErrorKind> {
         self.cache.journal.lock().as_ref()?.failure
     }
 
     /// The backend of the loop, and so of its sub-queries.
     pub fn provider(&self, provider: &Provider, settings: &ModelSettings) -> Result<Arc<dyn Backend>, Refusal> {
         match provider {
-            Provider::Http(endpoint) => Ok(Arc::new(api::Api::new(Some(endpoint))?)),
+            Provider::Http(endpoint) => Ok(Arc::new(Api::new(Some(endpoint))?)),
             // Not the kept one: a program that forks or changes its variables needs a new connection.
-            Provider::Backend(Choice::Api) => Ok(Arc::new(api::Api::new(settings.api.as_ref())?)),
+            Provider::Backend(Choice::Api) => Ok(Arc::new(Api::new(settings.api.as_ref())?)),
             Provider::Backend(choice) => self.backend(*choice, settings),
         }
     }
@@ -98,16 +102,25 @@ impl Client {
     /// The backend for `choice`. There is no falling over to another when it fails.
     pub fn backend(&self, choice: Choice, settings: &ModelSettings) -> Result<Arc<dyn Backend>, Refusal> {
         match resolve(choice, settings) {
-            Choice::Auto => {
-                Err(Refusal(format!("{} Or install one of the CLIs codex, gemini, claude or aider.", api::NO_KEY)))
-            }
-            Choice::Api => {
-                let mut kept = self.api.lock();
-                let api = kept.take().map_or_else(|| api::Api::new(settings.api.as_ref()).map(Arc::new), Ok)?;
-                Ok(kept.insert(api).clone())
-            }
-            program => Ok(Arc::new(cli::Cli::new(program, settings)?)),
+            Choice::Auto => Err(Refusal::NoBackend),
+            Choice::Api => Ok(self.kept_api(settings)?),
+            program => Ok(Arc::new(Cli::new(program, settings)?)),
         }
+    }
+
+    fn kept_api(&self, settings: &ModelSettings) -> Result<Arc<Api>, Refusal> {
+        let mut kept = self.api.lock();
+        if let Some(api) = &*kept {
+            return Ok(api.clone());
+        }
+        let api = Arc::new(Api::new(settings.api.as_ref())?);
+        *kept = Some(api.clone());
+        Ok(api)
+    }
+
+    fn pace_of(&self, backend: Choice, settings: &ModelSettings) -> Arc<Pace> {
+        let new_pace = || Arc::new(Pace::new(settings.concurrency(backend)));
+        self.paces.lock().entry(backend.to_string()).or_insert_with(new_pace).clone()
     }
 }
 
@@ -124,8 +137,5 @@ pub fn resolve(choice: Choice, settings: &ModelSettings) -> Choice {
         Choice::Api => api.is_some_and(|api| api.key.is_some()),
         program => settings.env.program(&program.to_string()).is_some(),
     };
-    [Choice::Codex, Choice::Gemini, Choice::Claude, Choice::Api, Choice::Aider]
-        .into_iter()
-        .find(is_available)
-        .unwrap_or_default()
+    AUTO_ORDER.into_iter().find(is_available).unwrap_or_default()
 }

@@ -1,6 +1,7 @@
 //! How many calls to one backend are under way, over all batches.
 //!
 //! As in TCP, the window halves when the provider pushes back and then grows slowly again.
+//! A call enters the [`Pace`] of its backend, and holds a [`Slot`] until it has ended.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -59,11 +60,14 @@ impl Slot {
     }
 
     pub fn throttled(self, pause: Option<Duration>) {
-        let (mut state, now) = (self.pace.state.lock(), Instant::now());
+        let mut state = self.pace.state.lock();
+        let now = Instant::now();
         state.paused_until = state.paused_until.max(now + pause.unwrap_or_default());
         // Calls that were already under way at the last cut report the same overload.
         if self.entered >= state.last_cut {
-            (state.window, state.last_cut) = ((state.window / 2.0).max(1.0), now);
+            state.window = (state.window / 2.0).max(1.0);
+            state.last_cut = now;
+            tracing::debug!(window = state.window, ?pause, "a provider asked to slow down");
         }
     }
 }
@@ -71,9 +75,14 @@ impl Slot {
 impl Drop for Slot {
     fn drop(&mut self) {
         let mut state = self.pace.state.lock();
-        let others = state.issued - 1;
-        state.issued = others.max(state.window as usize);
-        self.pace.permits.add_permits(state.issued - others);
-        state.issued -= self.pace.permits.forget_permits(state.issued - state.window as usize);
+        // This slot's permit was forgotten when it was taken.
+        state.issued -= 1;
+        let wanted = state.window as usize;
+        if state.issued < wanted {
+            self.pace.permits.add_permits(wanted - state.issued);
+            state.issued = wanted;
+        } else {
+            state.issued -= self.pace.permits.forget_permits(state.issued - wanted);
+        }
     }
 }

@@ -3,6 +3,9 @@
 use super::backend::Prompt;
 
 const TAGS: [&str; 3] = ["think", "thinking", "thought"];
+/// Each try at a closing tag reads the whole reply.
+const MOST_TRIES: usize = 20;
+const ENCLOSING_MARKS: [(char, char); 5] = [('\'', '\''), ('‘', '’'), ('“', '”'), ('(', ')'), ('*', '*')];
 
 /// What follows the reasoning in a reply to `prompt`.
 pub fn without_reasoning<'a>(reply: &'a str, prompt: &Prompt<'_>) -> &'a str {
@@ -16,8 +19,6 @@ pub fn without_reasoning<'a>(reply: &'a str, prompt: &Prompt<'_>) -> &'a str {
 }
 
 fn after_lone_closing_tag<'a>(reply: &'a str, tag: &str, prompt: &Prompt<'_>) -> Option<&'a str> {
-    // Each try reads the whole reply.
-    const MOST_TRIES: usize = 20;
     let closing = format!("</{tag}>");
     let places = reply.match_indices(&closing).take(MOST_TRIES);
     let mut sides = places.map(|(at, _)| (&reply[..at], &reply[at + closing.len()..]));
@@ -48,7 +49,7 @@ fn is_quoted(before: &str, after: &str) -> bool {
     is_inside("```", before, after)
         || is_inside("`", &line_before.replace("```", ""), line_after)
         || is_inside("\"", line_before, line_after)
-        || [('\'', '\''), ('‘', '’'), ('“', '”'), ('(', ')'), ('*', '*')].iter().any(is_between)
+        || ENCLOSING_MARKS.iter().any(is_between)
 }
 
 /// As in "It ends with </think>, and then answers".

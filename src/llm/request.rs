@@ -1,13 +1,16 @@
 //! One request to a backend, with its book-keeping. It owns what it needs, so it can outlive a cancelled caller.
+//!
+//! A [`Request`] ends in an [`Outcome`]. [`InFlight`] runs those whose reply is worth having after a cancel.
 
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use tokio::sync::watch;
 
-use super::backend::{Backend, Completion, Fault, FaultKind, Prompt, Usage};
+use super::backend::{BYTES_PER_TOKEN, Backend, Completion, Prompt, Usage};
 use super::budget::{Budget, Hold, Purpose};
 use super::cache::Claim;
+use super::fault::{Cause, FaultKind};
 use super::pace::Slot;
 use super::reasoning::without_reasoning;
 use super::secrets::Secrets;
@@ -15,7 +18,8 @@ use super::secrets::Secrets;
 /// A provider that asks for a longer wait gets an error instead.
 pub const LONGEST_WAIT: Duration = Duration::from_secs(120);
 /// How long stopped requests have to end their programs and remove their temporary files.
-const TIDYING_UP: Duration = Duration::from_millis(200);
+const CLEANUP_TIMEOUT: Duration = Duration::from_millis(200);
+const CLEANUP_POLL: Duration = Duration::from_millis(1);
 
 pub struct Request {
     pub backend: Arc<dyn Backend>,
@@ -27,7 +31,7 @@ pub struct Request {
 }
 
 pub struct Outcome {
-    pub reply: Result<String, Fault>,
+    pub reply: Result<String, Cause>,
     /// What the budget was charged.
     pub charge: Option<Charge>,
 }
@@ -40,7 +44,6 @@ pub struct Charge {
 
 impl Charge {
     fn of(reported: Option<Usage>, prompt_bytes: usize, reply_bytes: usize) -> Self {
-        const BYTES_PER_TOKEN: usize = 4;
         let estimate = Usage {
             input_tokens: prompt_bytes.div_ceil(BYTES_PER_TOKEN),
             output_tokens: reply_bytes.div_ceil(BYTES_PER_TOKEN),
@@ -73,7 +76,7 @@ impl Request {
         let completed = self.backend.complete(prompt).await;
         let charge = match &completed {
             Ok(Completion { text, usage }) => Some(Charge::of(*usage, prompt_bytes, text.len())),
-            Err(fault) if fault.usage.is_some() || fault.kind == FaultKind::Unusable => {
+            Err(fault) if fault.usage.is_some() || fault.cause.kind() == FaultKind::Unusable => {
                 Some(Charge::of(fault.usage, prompt_bytes, 0))
             }
             Err(_) => None,
@@ -82,8 +85,11 @@ impl Request {
         drop(bill);
         drop(self.hold);
 
-        let reply = completed.and_then(|completion| answer_in(&completion.text, prompt, &self.secrets));
-        match reply.as_ref().map_err(|fault| fault.kind) {
+        let reply = match completed {
+            Ok(completion) => answer_in(&completion.text, prompt, &self.secrets),
+            Err(fault) => Err(fault.cause),
+        };
+        match reply.as_ref().map_err(Cause::kind) {
             Ok(_) => self.slot.succeeded(),
             Err(FaultKind::Throttled(asked)) => self.slot.throttled(asked.filter(|&asked| asked <= LONGEST_WAIT)),
             Err(kind) if !kind.is_a_call() => self.budget.refund(self.purpose),
@@ -93,9 +99,10 @@ impl Request {
     }
 }
 
-fn answer_in(text: &str, prompt: &Prompt<'_>, secrets: &Secrets) -> Result<String, Fault> {
+fn answer_in(text: &str, prompt: &Prompt<'_>, secrets: &Secrets) -> Result<String, Cause> {
     match without_reasoning(text, prompt) {
-        "" => Err(Fault::empty(!text.trim().is_empty())),
+        "" if text.trim().is_empty() => Err(Cause::Empty),
+        "" => Err(Cause::OnlyReasoning),
         answer => Ok(secrets.hide_in_answer(answer)),
     }
 }
@@ -134,10 +141,10 @@ impl InFlight {
                 _ = stop.changed() => None,
             }
         });
-        sent.await.ok().flatten().unwrap_or_else(|| Outcome {
-            reply: Err(Fault::new(FaultKind::Final, "The request was stopped before its reply came. Ask again.")),
-            charge: None,
-        })
+        match sent.await {
+            Ok(Some(outcome)) => outcome,
+            Ok(None) | Err(_) => Outcome { reply: Err(Cause::Stopped), charge: None },
+        }
     }
 
     pub async fn finished(&self) {
@@ -147,8 +154,8 @@ impl InFlight {
     pub fn stop(&self) {
         self.stop.send_replace(());
         let started = Instant::now();
-        while !self.stop.is_closed() && started.elapsed() < TIDYING_UP {
-            std::thread::sleep(Duration::from_millis(1));
+        while !self.stop.is_closed() && started.elapsed() < CLEANUP_TIMEOUT {
+            std::thread::sleep(CLEANUP_POLL);
         }
     }
 }

@@ -1,9 +1,17 @@
 //! Keeping keys out of everything that a model or a log can read.
 
+use std::cmp::Reverse;
+
 use crate::config::{Env, is_secret_name};
 
+/// Local servers take any word for a key: one shorter than this, or one of the `PLACEHOLDERS`.
+const MIN_SECRET_BYTES: usize = 6;
+const PLACEHOLDERS: [&str; 2] = ["ollama", "lm-studio"];
+/// From this length on, a value is no plain word or number.
+const LONG_KEY_BYTES: usize = 24;
+
+/// Both lists have the longest first.
 pub struct Secrets {
-    /// Longest first.
     all: Vec<String>,
     /// The keys of model providers.
     keys: Vec<String>,
@@ -12,22 +20,10 @@ pub struct Secrets {
 impl Secrets {
     /// The secret variables, and the credentials that a backend holds besides.
     pub fn of(env: &Env, held: Vec<String>) -> Self {
-        let values = |is_wanted: fn(&str) -> bool| {
-            let named = env.variables().filter(|(name, _)| is_wanted(name)).map(|(_, value)| value.trim());
-            // Local servers take any word for a key, and these are the usual ones.
-            let is_placeholder = |value: &&str| value.len() < 6 || ["ollama", "lm-studio"].contains(value);
-            let values = named.chain(held.iter().map(String::as_str)).filter(|value| !is_placeholder(value));
-            let mut values: Vec<String> =
-                values.flat_map(|value| [value.to_owned(), value.replace('/', "\\/")]).collect();
-            values.sort_by_key(|value| std::cmp::Reverse(value.len()));
-            values
-        };
+        let mut keys = spellings(env, is_key_name, &held);
         // Hiding a plain word or number would change ordinary answers.
-        let looks_like_a_key = |value: &String| {
-            value.len() >= 24 || (value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic))
-        };
-        let keys = values(|name| name.ends_with("API_KEY") || name.ends_with("AUTH_TOKEN"));
-        Self { all: values(is_secret_name), keys: keys.into_iter().filter(looks_like_a_key).collect() }
+        keys.retain(|value| looks_like_a_key(value));
+        Self { all: spellings(env, is_secret_name, &held), keys }
     }
 
     pub fn hide_in_error(&self, text: &str) -> String {
@@ -37,6 +33,29 @@ impl Secrets {
     pub fn hide_in_answer(&self, text: &str) -> String {
         hide(text, &self.keys)
     }
+}
+
+/// The wanted variables and the `held` values, each as it is and as JSON may escape it.
+fn spellings(env: &Env, is_wanted: fn(&str) -> bool, held: &[String]) -> Vec<String> {
+    let named = env.variables().filter(|(name, _)| is_wanted(name)).map(|(_, value)| value.trim());
+    let mut spellings = Vec::new();
+    for value in named.chain(held.iter().map(String::as_str)) {
+        if value.len() >= MIN_SECRET_BYTES && !PLACEHOLDERS.contains(&value) {
+            spellings.push(value.to_owned());
+            spellings.push(value.replace('/', "\\/"));
+        }
+    }
+    spellings.sort_by_key(|value| Reverse(value.len()));
+    spellings
+}
+
+fn is_key_name(name: &str) -> bool {
+    name.ends_with("API_KEY") || name.ends_with("AUTH_TOKEN")
+}
+
+fn looks_like_a_key(value: &str) -> bool {
+    let mixes_digits_and_letters = value.contains(|c: char| c.is_ascii_digit()) && value.contains(char::is_alphabetic);
+    value.len() >= LONG_KEY_BYTES || mixes_digits_and_letters
 }
 
 fn hide(text: &str, values: &[String]) -> String {

@@ -32,8 +32,7 @@ impl Drop for Visit {
 impl SubAgentServer for HttpSubAgentServer {
     fn open(&self, guest: Session, visits: Arc<AtomicUsize>) -> Result<Share, Refusal> {
         let (settings, guest) = (guest.settings().models.sharing.clone(), Arc::new(guest));
-        let failed =
-            |error| Refusal(format!("The session cannot be shared (ALEPH_SUB_QUERY_HTTP_HOST and _PORT). {error}"));
+        let failed = |error| Refusal::CannotShare(Box::new(error));
         let mut kept = self.0.lock();
         let listener = kept.take().map_or_else(|| Listener::bind(&settings.address, &settings.path, &[]), Ok);
         let listener = kept.insert(listener.map_err(failed)?);

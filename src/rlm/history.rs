@@ -3,10 +3,22 @@
 use std::collections::VecDeque;
 
 use crate::llm::Message;
+use crate::text::head_and_tail;
 use crate::wording::{clipped, counted, listed};
 
 /// In bytes: about 30,000 tokens. Every turn pays for all of it.
 const MOST_ROOM: usize = 120_000;
+/// At four bytes to a token, this leaves half of the window for the reply, and for text that packs badly.
+const ROOM_PER_WINDOW_TOKEN: usize = 2;
+/// The opening, the latest reply and its feedback are never dropped.
+const FEWEST_MESSAGES: usize = 3;
+const DIGEST_CHARS_PER_MESSAGE: usize = 200;
+/// The digest may fill one in this many parts of the room.
+const DIGEST_PARTS: usize = 8;
+/// When shrinking, feedback that is over one in this many parts of the conversation is cut to a third.
+const LARGE_FEEDBACK_PARTS: usize = 4;
+/// Shrinking by no more than one in this many parts is not worth another try.
+const WORTHWHILE_PARTS: usize = 20;
 
 #[derive(Default)]
 pub struct History {
@@ -27,15 +39,17 @@ pub struct History {
 impl History {
     /// Starts the conversation, or goes on with a follow-up question.
     pub fn ask(&mut self, system: String, briefing: String, question: &str, window_tokens: Option<usize>) {
-        (self.system, self.briefing, self.question) = (system, briefing, format!("Question: {question}"));
-        // Half of the window is left for the reply, and for text that packs badly.
-        self.room = self.room.or(window_tokens.map(|tokens| tokens.saturating_mul(2)));
-        match self.messages.is_empty() {
-            true => self.messages.push_back(Message::new("user", format!("{}\n\n{}", self.briefing, self.question))),
-            false => {
-                let closing = self.closing.take().unwrap_or("(stopped without an answer)".into());
-                self.add(&closing, self.question.clone());
-            }
+        self.system = system;
+        self.briefing = briefing;
+        self.question = format!("Question: {question}");
+        if self.room.is_none() {
+            self.room = window_tokens.map(|tokens| tokens.saturating_mul(ROOM_PER_WINDOW_TOKEN));
+        }
+        if self.messages.is_empty() {
+            self.messages.push_back(Message::new("user", format!("{}\n\n{}", self.briefing, self.question)));
+        } else {
+            let closing = self.closing.take().unwrap_or("(stopped without an answer)".into());
+            self.add(&closing, self.question.clone());
         }
     }
 
@@ -50,7 +64,10 @@ impl History {
     }
 
     pub fn append(&mut self, line: &str) {
-        self.messages.back_mut().into_iter().for_each(|last| last.content.extend(["\n\n", line]));
+        if let Some(last) = self.messages.back_mut() {
+            last.content += "\n\n";
+            last.content += line;
+        }
     }
 
     pub fn room(&self) -> usize {
@@ -66,42 +83,59 @@ impl History {
         let before = self.len();
         self.room = Some(before / 2);
         self.compact(variables);
-        if let Some(last) = self.messages.iter_mut().skip(1).last().filter(|last| last.content.len() > before / 4) {
-            let (head, tail) = crate::text::head_and_tail(&last.content, last.content.chars().count() / 3);
-            last.content = format!("{head}\n[… TRUNCATED to fit your window …]\n{tail}");
+        if self.messages.len() > 1
+            && let Some(feedback) = self.messages.back_mut()
+            && feedback.content.len() > before / LARGE_FEEDBACK_PARTS
+        {
+            let (head, tail) = head_and_tail(&feedback.content, feedback.content.chars().count() / 3);
+            feedback.content = format!("{head}\n[… TRUNCATED to fit your window …]\n{tail}");
         }
-        self.len() < before - before / 20
+        self.len() < before - before / WORTHWHILE_PARTS
     }
 
     /// Drops half at a time, so that a provider's prompt cache stays useful in between.
     pub fn compact(&mut self, variables: &[String]) {
-        if self.len() <= self.room() || self.messages.len() <= 3 {
+        if self.len() <= self.room() || self.messages.len() <= FEWEST_MESSAGES {
             return;
         }
+        // The opening is written anew below.
         self.messages.pop_front();
-        while self.len() > self.room() / 2 && self.messages.len() > 2 {
-            let brief =
-                |message: Message| clipped(&message.content.split_whitespace().collect::<Vec<_>>().join(" "), 200);
-            let pair: Vec<String> = self.messages.drain(..2).map(brief).collect();
-            self.digest.push_back(format!("- {} => {}\n", pair[0], pair[1]));
-            self.dropped += 1;
+        while self.len() > self.room() / 2 && self.messages.len() >= FEWEST_MESSAGES {
+            self.digest_oldest_turn();
         }
-        while self.digest.iter().map(String::len).sum::<usize>() > self.room() / 8 {
+        while self.digest.iter().map(String::len).sum::<usize>() > self.room() / DIGEST_PARTS {
             self.digest.pop_front();
         }
-        let (dropped, digest) =
-            (counted(self.dropped, "earlier turn"), self.digest.iter().cloned().collect::<String>());
+        self.messages.push_front(Message::new("user", self.opening_with_digest(variables)));
+    }
+
+    fn digest_oldest_turn(&mut self) {
+        let reply = self.pop_as_one_line();
+        let feedback = self.pop_as_one_line();
+        self.digest.push_back(format!("- {reply} => {feedback}\n"));
+        self.dropped += 1;
+    }
+
+    fn pop_as_one_line(&mut self) -> String {
+        let content = self.messages.pop_front().map(|message| message.content).unwrap_or_default();
+        let words: Vec<&str> = content.split_whitespace().collect();
+        clipped(&words.join(" "), DIGEST_CHARS_PER_MESSAGE)
+    }
+
+    fn opening_with_digest(&self, variables: &[String]) -> String {
+        let dropped = counted(self.dropped, "earlier turn");
+        let digest: String = self.digest.iter().map(String::as_str).collect();
         let variables = if variables.is_empty() { "none".into() } else { listed(variables) };
-        let opening = format!(
+        format!(
             "{}\n\n[{dropped} were compacted to save room. Your variables are intact: {variables}.]\n{digest}\n{}",
             self.briefing, self.question
-        );
-        self.messages.push_front(Message::new("user", opening));
+        )
     }
 
     /// Whether the model has been shown each of these lines.
     pub fn has_shown(&self, lines: &str) -> bool {
-        lines.lines().all(|line| self.messages.iter().step_by(2).any(|told| told.content.contains(line.trim())))
+        let told = || self.messages.iter().filter(|message| message.role == "user");
+        lines.lines().all(|line| told().any(|message| message.content.contains(line.trim())))
     }
 
     pub fn last(&self) -> &str {

@@ -57,7 +57,13 @@ pub enum Error {
 
     // Models.
     #[error(transparent)]
-    Model(#[from] crate::llm::Refusal),
+    Model(#[from] super::models::ModelError),
+    #[error(transparent)]
+    ModelRefusal(#[from] crate::llm::Refusal),
+    #[error(transparent)]
+    SubQuery(#[from] crate::llm::Failed),
+    #[error(transparent)]
+    Turn(#[from] crate::llm::TurnError),
 
     // Saved work.
     #[error("Isolated policy requires confirm=true. Ask the user first.")]

@@ -120,7 +120,7 @@ impl Session {
     pub fn configure(&self, changes: &Changes<'_>) -> Result<(Arc<Settings>, Arc<Settings>), Error> {
         let (before, after) = self.resources.live_settings.change(changes)?;
         if after.context_policy == ContextPolicy::Isolated {
-            self.models.scope().models.keep_answers(None);
+            self.models.scope().client.keep_answers(None);
             self.resources.store.stop_keeping();
         }
         Ok((before, after))

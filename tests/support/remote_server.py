@@ -14,6 +14,11 @@ def act(name, arguments):
             return open(arguments["path"]).read()
         case "env":
             return json.dumps([os.getpid(), dict(os.environ)])
+        case "wait_for":
+            open("waiting", "w").close()
+            while not os.path.exists(arguments["path"]):
+                time.sleep(0.01)
+            return "done"
         case "hang":
             time.sleep(600)
         case "crash":

@@ -1,44 +1,56 @@
 //! Anthropic's Messages API.
 
-use std::time::Duration;
-
 use serde_json::{Value, json};
 
-use super::reply;
-use crate::llm::backend::{Completion, Fault, FaultKind, Message, Prompt, Usage};
+use super::ApiError;
+use super::response::{Response, check_finish_reason, text_of};
+use crate::llm::backend::{Completion, Message, Prompt, Usage};
+use crate::llm::fault::Fault;
+
+pub const ROUTE: &str = "/messages";
 
 pub fn request(prompt: &Prompt<'_>, mut body: Value, max_tokens: usize) -> Value {
     let (system, turns): (Vec<_>, Vec<_>) = prompt.messages().into_iter().partition(|message| message.role == "system");
-    let block = |message: &Message| json!({"type": "text", "text": message.content});
-    let mut system: Vec<Value> = system.iter().map(block).collect();
+    let mut system: Vec<Value> = system.iter().map(text_block).collect();
     let mut turns: Vec<Value> = turns.iter().map(|message| json!(message)).collect();
     // The next turn starts with all of this one. A sub-query is never sent twice, and a cache write costs extra.
-    if let Some((last, message)) = turns.last_mut().zip(prompt.conversation.last()) {
-        last["content"] = json!([block(message)]);
-        for block in system.last_mut().into_iter().chain([&mut last["content"][0]]) {
-            block["cache_control"] = json!({"type": "ephemeral"});
+    if let Some(message) = prompt.conversation.last()
+        && let Some(last_turn) = turns.last_mut()
+    {
+        last_turn["content"] = json!([text_block(message)]);
+        mark_for_caching(&mut last_turn["content"][0]);
+        if let Some(last_block) = system.last_mut() {
+            mark_for_caching(last_block);
         }
     }
-    (body["messages"], body["max_tokens"]) = (turns.into(), max_tokens.into());
-    for (name, list) in [("system", json!(system)), ("stop_sequences", json!(prompt.stop_sequences))] {
-        if list != json!([]) {
-            body[name] = list;
-        }
+    body["messages"] = turns.into();
+    body["max_tokens"] = max_tokens.into();
+    if !system.is_empty() {
+        body["system"] = system.into();
+    }
+    if !prompt.stop_sequences.is_empty() {
+        body["stop_sequences"] = prompt.stop_sequences.into();
     }
     body
 }
 
-pub fn read(status: u16, retry_after: Option<Duration>, body: &[u8], max_tokens: usize) -> Result<Completion, Fault> {
-    let json: Value = serde_json::from_slice(body).unwrap_or_default();
-    if !(200..300).contains(&status) || json["error"].is_object() {
-        return Err(reply::failure(status, retry_after, &json["error"], body));
+fn text_block(message: &Message) -> Value {
+    json!({"type": "text", "text": message.content})
+}
+
+fn mark_for_caching(block: &mut Value) {
+    block["cache_control"] = json!({"type": "ephemeral"});
+}
+
+pub fn read(response: &Response, max_tokens: usize) -> Result<Completion, Fault> {
+    let json = response.json();
+    if !response.is_success() || json["error"].is_object() {
+        return Err(ApiError::of(response, &json["error"]).into());
     }
     if !json["content"].is_array() {
-        return Err(reply::unexpected(status, body, false));
+        return Err(response.not_a_completion(false).into());
     }
-    let input = ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens"];
-    let usage = Usage::from_json(&json["usage"], &input, "output_tokens");
-    reply::cut_short(&json["stop_reason"], max_tokens)
-        .map(|()| Completion { text: reply::text_of(&json["content"]), usage })
-        .map_err(|message| Fault { message, kind: FaultKind::Unusable, usage })
+    let usage = Usage::from_anthropic_json(&json["usage"]);
+    check_finish_reason(&json["stop_reason"], max_tokens).map_err(|cause| Fault { cause, usage })?;
+    Ok(Completion { text: text_of(&json["content"]), usage })
 }

@@ -1,74 +1,51 @@
 //! Any endpoint that speaks OpenAI's chat completions or Anthropic's messages.
+//!
+//! [`Api`] does the HTTP. Each dialect's module writes the request and reads the [`Response`].
 
 mod anthropic;
-mod reply;
+mod error;
+mod openai;
+mod response;
 mod tokens;
 
 use std::collections::HashMap;
-use std::time::{Duration, SystemTime};
+use std::time::Duration;
 
+pub use error::ApiError;
 use futures_util::future::BoxFuture;
+use openai::LimitField;
 use parking_lot::Mutex;
-use reqwest::header::{HeaderMap, HeaderName, HeaderValue};
-use reqwest::{Client, Url};
+use reqwest::Url;
+use reqwest::header::{HeaderMap, HeaderValue};
+use response::Response;
 use serde_json::{Value, json};
 
 use super::Refusal;
-use super::backend::{Backend, Completion, Fault, FaultKind, Prompt};
+use super::backend::{Backend, Completion, Prompt};
+use super::fault::{Cause, Fault};
 use crate::config::values::Backend as Choice;
-use crate::config::{Dialect, Endpoint, Patience};
-use crate::net::{self, client_for, root_cause};
+use crate::config::{Dialect, Endpoint, Patience, is_secret_name};
+use crate::net;
 
-pub const NO_KEY: &str = "No API key found for sub-queries (API key not found). Set ALEPH_SUB_QUERY_API_KEY and \
-    ALEPH_SUB_QUERY_MODEL in the server's environment or its --env-file, with ALEPH_SUB_QUERY_URL if it is not \
-    OpenAI; a local server takes any key. OPENAI_API_KEY is sent only to OpenAI or OPENAI_BASE_URL, and \
-    MIMO_API_KEY only to MiMo or that URL.";
-
-const MAX_REPLY_BYTES: usize = 32 << 20;
-/// Reasoning models refuse the first name, and Ollama knows no other.
-const LIMIT_FIELDS: [&str; 2] = ["max_tokens", "max_completion_tokens"];
+pub const MAX_REPLY_MIB: usize = 32;
+const MAX_REPLY_BYTES: usize = MAX_REPLY_MIB << 20;
 
 pub struct Api {
-    client: Client,
+    http: reqwest::Client,
     url: Url,
     headers: HeaderMap,
     endpoint: Endpoint,
-    /// For each model that has refused one of the `LIMIT_FIELDS`, the other.
-    learnt_fields: Mutex<HashMap<String, &'static str>>,
+    /// For each model that has refused one name of the limit, the other.
+    learnt_fields: Mutex<HashMap<String, LimitField>>,
 }
 
 impl Api {
     pub fn new(endpoint: Option<&Endpoint>) -> Result<Self, Refusal> {
-        let Some((endpoint, key)) = endpoint.and_then(|endpoint| Some((endpoint, &endpoint.key.as_ref()?.0))) else {
-            return Err(Refusal(NO_KEY.into()));
-        };
-        let bearer = format!("Bearer {key}");
-        let (route, own_headers) = match &endpoint.dialect {
-            Dialect::OpenAi { organization } => (
-                "/chat/completions",
-                [("authorization", Some(&bearer)), ("openai-organization", organization.as_ref())],
-            ),
-            Dialect::Anthropic { version } => {
-                ("/messages", [("x-api-key", Some(key)), ("anthropic-version", Some(version))])
-            }
-        };
-        let mut headers = HeaderMap::new();
-        headers.insert("content-type", HeaderValue::from_static("application/json"));
-        for (name, value) in own_headers.into_iter().filter_map(|(name, value)| Some((name, value?))) {
-            let mut value = HeaderValue::from_str(value).map_err(|_| {
-                Refusal(
-                    "The API key holds a line break, a curly quote or another character that no key has. Correct it."
-                        .into(),
-                )
-            })?;
-            value.set_sensitive(true);
-            headers.insert(HeaderName::from_static(name), value);
-        }
-        let mut url = endpoint.url.clone();
-        url.set_path(&[endpoint.url.path().trim_end_matches('/').trim_end_matches(route), route].concat());
-        let client =
-            client_for(&url).map_err(|error| Refusal(format!("HTTP cannot start: {}.", root_cause(&error))))?;
-        Ok(Self { client, url, headers, endpoint: endpoint.clone(), learnt_fields: Mutex::default() })
+        let endpoint = endpoint.ok_or(Refusal::NoKey)?;
+        let headers = headers_for(endpoint)?;
+        let url = url_for(endpoint);
+        let http = net::client_for(&url).map_err(Refusal::HttpClient)?;
+        Ok(Self { http, url, headers, endpoint: endpoint.clone(), learnt_fields: Mutex::default() })
     }
 
     fn model<'a>(&'a self, asked: Option<&'a str>) -> Option<&'a str> {
@@ -77,7 +54,7 @@ impl Api {
 
     /// Without a user name or a query, which may hold a key.
     fn address(&self) -> String {
-        let base = self.url.path().trim_end_matches("/chat/completions").trim_end_matches("/messages");
+        let base = self.url.path().trim_end_matches(openai::ROUTE).trim_end_matches(anthropic::ROUTE);
         format!("{}{base}", self.url.origin().ascii_serialization())
     }
 
@@ -88,77 +65,102 @@ impl Api {
             body["temperature"] = temperature.into();
         }
         let completion = match self.endpoint.dialect {
-            Dialect::OpenAi { .. } => self.ask_for_completion(prompt, body, max_tokens).await?,
+            Dialect::OpenAi { .. } => self.ask_openai(prompt, body, max_tokens).await?,
             Dialect::Anthropic { .. } => {
-                let (status, headers, body) =
-                    self.post(anthropic::request(prompt, body, max_tokens), prompt.timeout).await?;
-                anthropic::read(status, retry_after(&headers), &body, max_tokens)?
+                let response = self.post(anthropic::request(prompt, body, max_tokens), prompt.timeout).await?;
+                anthropic::read(&response, max_tokens)?
             }
         };
-        match completion.usage.and_then(|usage| tokens::dropped_most(&prompt.message(), usage.input_tokens)) {
-            Some(message) => Err(Fault { message, kind: FaultKind::TooLong, usage: completion.usage }),
-            None => Ok(completion),
+        if let Some(usage) = completion.usage {
+            let message = prompt.message();
+            if tokens::dropped_most(&message, usage.input_tokens) {
+                let cause = Cause::PromptCut { tokens: usage.input_tokens, chars: message.chars().count() };
+                return Err(Fault { cause, usage: Some(usage) });
+            }
         }
+        Ok(completion)
     }
 
-    async fn ask_for_completion(
-        &self,
-        prompt: &Prompt<'_>,
-        mut body: Value,
-        max_tokens: usize,
-    ) -> Result<Completion, Fault> {
+    async fn ask_openai(&self, prompt: &Prompt<'_>, body: Value, max_tokens: usize) -> Result<Completion, Fault> {
         let model = self.model(prompt.model).unwrap_or_default();
         let learnt = self.learnt_fields.lock().get(model).copied();
-        let field = learnt.unwrap_or(LIMIT_FIELDS[usize::from(self.url.host_str() == Some("api.openai.com"))]);
-        (body["messages"], body[field]) = (json!(prompt.messages()), max_tokens.into());
-        if !prompt.stop_sequences.is_empty() {
-            body["stop"] = prompt.stop_sequences.into();
-        }
-        let (status, headers, body) = self.post(body, prompt.timeout).await?;
-
-        let outcome = reply::read(status, retry_after(&headers), &body, max_tokens);
-        if let Err(fault) = &outcome
-            && matches!(status, 400 | 422)
-            && reply::refuses_field(&fault.message, field)
-        {
-            // If both names are refused, the first refusal was about something else.
-            if learnt.is_some() {
-                self.learnt_fields.lock().remove(model);
-                return outcome;
-            }
-            self.learnt_fields.lock().insert(model.to_owned(), LIMIT_FIELDS[usize::from(field == LIMIT_FIELDS[0])]);
-            return Err(Fault::new(FaultKind::Corrected, &fault.message));
-        }
-        outcome
-    }
-
-    async fn post(&self, body: Value, timeout: Duration) -> Result<(u16, HeaderMap, Vec<u8>), Fault> {
-        net::timeout(timeout, self.exchange(body)).await.ok_or_else(|| Fault::timeout("API", timeout))?
-    }
-
-    async fn exchange(&self, body: Value) -> Result<(u16, HeaderMap, Vec<u8>), Fault> {
-        let failed = |error: reqwest::Error| {
-            let address = self.address();
-            let is_unsent = error.is_connect();
-            let why = root_cause(&error.without_url());
-            if is_unsent {
-                let advice = "Check the URL, and that the server is running";
-                Fault::new(FaultKind::Unsent, format!("Cannot connect to {address}: {why}. {advice}."))
-            } else {
-                Fault::new(FaultKind::Passing(None), format!("The connection to {address} dropped: {why}."))
-            }
+        let field = learnt.unwrap_or(LimitField::likeliest_for(self.url.host_str()));
+        let response = self.post(openai::request(prompt, body, field, max_tokens), prompt.timeout).await?;
+        let error = match openai::read(&response, max_tokens) {
+            Err(Fault { cause: Cause::Api(error), .. }) if error.refuses_field(field.name()) => error,
+            outcome => return outcome,
         };
-        let request = self.client.post(self.url.clone()).headers(self.headers.clone()).body(body.to_string());
-        let mut response = request.send().await.map_err(failed)?;
+        // If both names are refused, the first refusal was about something else.
+        if learnt.is_some() {
+            self.learnt_fields.lock().remove(model);
+            return Err(error.into());
+        }
+        self.learnt_fields.lock().insert(model.to_owned(), field.other());
+        Err(Cause::WrongLimitField(error).into())
+    }
+
+    async fn post(&self, body: Value, timeout: Duration) -> Result<Response, Cause> {
+        let response = net::timeout(timeout, self.exchange(body)).await;
+        response.unwrap_or(Err(Cause::TimedOut { backend: "API", limit: timeout }))
+    }
+
+    async fn exchange(&self, body: Value) -> Result<Response, Cause> {
+        let request = self.http.post(self.url.clone()).headers(self.headers.clone()).body(body.to_string());
+        let mut response = request.send().await.map_err(|error| self.connection_failure(error))?;
         let mut body = Vec::new();
-        while let Some(chunk) = response.chunk().await.map_err(failed)? {
+        while let Some(chunk) = response.chunk().await.map_err(|error| self.connection_failure(error))? {
             body.extend_from_slice(&chunk);
             if body.len() > MAX_REPLY_BYTES {
-                return Err(Fault::new(FaultKind::Final, "API error: the reply is over 32 MiB."));
+                return Err(Cause::ReplyTooLarge);
             }
         }
-        Ok((response.status().as_u16(), std::mem::take(response.headers_mut()), body))
+        let retry_after = response::retry_after(response.headers());
+        Ok(Response { status: response.status().as_u16(), retry_after, body })
     }
+
+    fn connection_failure(&self, error: reqwest::Error) -> Cause {
+        let address = self.address();
+        let is_unsent = error.is_connect();
+        let reason = net::root_cause(&error.without_url());
+        if is_unsent { Cause::CannotConnect { address, reason } } else { Cause::ConnectionDropped { address, reason } }
+    }
+}
+
+fn headers_for(endpoint: &Endpoint) -> Result<HeaderMap, Refusal> {
+    let key = &endpoint.key.as_ref().ok_or(Refusal::NoKey)?.0;
+    let mut headers = HeaderMap::new();
+    headers.insert("content-type", HeaderValue::from_static("application/json"));
+    match &endpoint.dialect {
+        Dialect::OpenAi { organization } => {
+            headers.insert("authorization", sensitive(&format!("Bearer {key}"))?);
+            if let Some(organization) = organization {
+                headers.insert("openai-organization", sensitive(organization)?);
+            }
+        }
+        Dialect::Anthropic { version } => {
+            headers.insert("x-api-key", sensitive(key)?);
+            headers.insert("anthropic-version", sensitive(version)?);
+        }
+    }
+    Ok(headers)
+}
+
+fn sensitive(text: &str) -> Result<HeaderValue, Refusal> {
+    let mut value = HeaderValue::from_str(text).map_err(|_| Refusal::MalformedKey)?;
+    value.set_sensitive(true);
+    Ok(value)
+}
+
+/// The user's URL may end in the route already.
+fn url_for(endpoint: &Endpoint) -> Url {
+    let route = match endpoint.dialect {
+        Dialect::OpenAi { .. } => openai::ROUTE,
+        Dialect::Anthropic { .. } => anthropic::ROUTE,
+    };
+    let base = endpoint.url.path().trim_end_matches('/').trim_end_matches(route);
+    let mut url = endpoint.url.clone();
+    url.set_path(&format!("{base}{route}"));
+    url
 }
 
 impl Backend for Api {
@@ -167,21 +169,26 @@ impl Backend for Api {
     }
 
     fn destination(&self, model: Option<&str>) -> Result<String, Refusal> {
-        let missing = || Refusal("No model configured. Set ALEPH_SUB_QUERY_MODEL, or pass model=.".into());
-        Ok(format!("the api backend at {}, model {}", self.address(), self.model(model).ok_or_else(missing)?))
+        let model = self.model(model).ok_or(Refusal::NoModel)?;
+        Ok(format!("the api backend at {}, model {model}", self.address()))
     }
 
     fn credentials(&self, _: Option<&str>) -> Vec<String> {
-        let query = self.url.query().unwrap_or_default().split('&').filter_map(|pair| pair.split_once('='));
-        let is_secret = |(name, _): &(&str, &str)| crate::config::is_secret_name(&name.replace('-', "_"));
-        let key = self.endpoint.key.as_ref().map(|key| key.0.as_str());
-        query
-            .filter(is_secret)
-            .map(|(_, value)| value)
-            .chain(self.url.password())
-            .chain(key)
-            .map(str::to_owned)
-            .collect()
+        let mut credentials = Vec::new();
+        for pair in self.url.query().unwrap_or_default().split('&') {
+            if let Some((name, value)) = pair.split_once('=')
+                && is_secret_name(&name.replace('-', "_"))
+            {
+                credentials.push(value.to_owned());
+            }
+        }
+        if let Some(password) = self.url.password() {
+            credentials.push(password.to_owned());
+        }
+        if let Some(key) = &self.endpoint.key {
+            credentials.push(key.0.clone());
+        }
+        credentials
     }
 
     fn max_reply_tokens(&self) -> usize {
@@ -195,13 +202,4 @@ impl Backend for Api {
     fn complete<'a>(&'a self, prompt: &'a Prompt<'a>) -> BoxFuture<'a, Result<Completion, Fault>> {
         Box::pin(self.ask(prompt))
     }
-}
-
-fn retry_after(headers: &HeaderMap) -> Option<Duration> {
-    let text = |name| headers.get(name)?.to_str().ok();
-    let seconds = |text: &str, unit: f64| Duration::try_from_secs_f64(text.trim().parse::<f64>().ok()? * unit).ok();
-    let until =
-        |date| Some(httpdate::parse_http_date(date).ok()?.duration_since(SystemTime::now()).unwrap_or_default());
-    let in_milliseconds = text("retry-after-ms").and_then(|text| seconds(text, 0.001));
-    in_milliseconds.or_else(|| text("retry-after").and_then(|text| seconds(text, 1.0).or_else(|| until(text))))
 }

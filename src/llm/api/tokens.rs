@@ -1,20 +1,15 @@
 //! Telling from a token count that a server silently dropped most of a prompt, as Ollama does.
 
-use crate::wording::grouped;
+/// A prompt this short fits any context window.
+const SHORT_BYTES: usize = 8_000;
+/// With no more bytes to a token than this, a count needs no closer look.
+const PLAUSIBLE_BYTES_PER_TOKEN: usize = 5;
 
-/// The error to give, if `counted` tokens cannot stand for half of `message`.
-pub fn dropped_most(message: &str, counted: usize) -> Option<String> {
-    // A prompt this short fits any context window.
-    const SHORT: usize = 8_000;
-    let is_cut = message.len() > SHORT && counted < message.len() / 5 && counted < fewest_tokens(message) / 2;
-    is_cut.then(|| {
-        format!(
-            "The prompt was cut: the provider counted {} tokens for {} characters, so it dropped most of them. \
-             Send smaller slices, or raise the model's context length (for Ollama, OLLAMA_CONTEXT_LENGTH).",
-            grouped(counted),
-            grouped(message.chars().count()),
-        )
-    })
+/// Whether `counted` tokens cannot stand for half of `message`.
+pub fn dropped_most(message: &str, counted: usize) -> bool {
+    message.len() > SHORT_BYTES
+        && counted < message.len() / PLAUSIBLE_BYTES_PER_TOKEN
+        && counted < fewest_tokens(message) / 2
 }
 
 /// Few tokenizers do better than this, since they first split text into runs of one kind.
@@ -37,11 +32,11 @@ mod tests {
     fn a_cut_prompt_is_told_from_one_that_packs_well() {
         for unit in ["x", "some ordinary words ", "12:01:33 INFO id=77\n", "中文"] {
             let text = unit.repeat(100_000 / unit.len());
-            assert!(dropped_most(&text, 2048).is_some(), "{unit}");
-            assert!(dropped_most(&text, text.len() / 5).is_none(), "{unit}");
+            assert!(dropped_most(&text, 2048), "{unit}");
+            assert!(!dropped_most(&text, text.len() / 5), "{unit}");
         }
         for filler in [" ", "="] {
-            assert!(dropped_most(&filler.repeat(100_000), 1600).is_none());
+            assert!(!dropped_most(&filler.repeat(100_000), 1600));
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use super::{Description, Plan, Ran, user_file};
+use super::{Description, Plan, Ran, Reason, UserFolder};
 use crate::config::ModelSettings;
 use crate::llm::Refusal;
 use crate::llm::backend::Usage;
@@ -10,6 +10,7 @@ use crate::llm::backend::Usage;
 pub const DESCRIPTION: Description =
     Description { plan, defuse: None, share: None, read, usage, tidy: None, max_message_bytes: 8 << 20 };
 
+const HOME: UserFolder = UserFolder { variable: "HOME", in_home: "" };
 const ARGUMENTS: &str = "--message-file /dev/stdin --chat-mode ask --no-git --dry-run --no-pretty --no-stream \
     --no-fancy-input --no-check-update --no-analytics --no-show-model-warnings --no-show-release-notes \
     --no-detect-urls --no-suggest-shell-commands --chat-history-file /dev/null --input-history-file /dev/null \
@@ -19,11 +20,13 @@ const VENDORS: [&str; 5] = ["OPENROUTER", "ANTHROPIC", "DEEPSEEK", "OPENAI", "GE
 
 fn plan(settings: &ModelSettings, model: Option<&str>) -> Result<Plan, Refusal> {
     let env = &settings.env;
-    let configured = user_file(env, ("HOME", ""), ".aider.conf.yml", configured_model)?;
+    let configured = HOME.read(env, ".aider.conf.yml", configured_model)?;
     let model = model.or(env.text("AIDER_MODEL")).or(configured.as_deref());
     let has_key = |vendor: &&str| env.text(&format!("{vendor}_API_KEY")).is_some();
-    let vendor =
-        model.map(vendor_of).or_else(|| VENDORS.into_iter().find(has_key).map(str::to_owned)).unwrap_or_default();
+    let vendor = match model {
+        Some(model) => vendor_of(model),
+        None => VENDORS.into_iter().find(has_key).unwrap_or_default().to_owned(),
+    };
     let mut plan = Plan::new(ARGUMENTS, model, &[&format!("{vendor}_"), &format!("AIDER_{vendor}_")]);
     // It wraps the answer to the terminal's width, which would break a string in JSON.
     plan.variable("COLUMNS", "10000000");
@@ -39,25 +42,25 @@ fn configured_model(yaml: &str) -> Result<Option<String>, serde_saphyr::Error> {
 }
 
 fn vendor_of(model: &str) -> String {
-    let is = |names: &[&str]| names.iter().any(|name| model.starts_with(name));
+    let is_one_of = |names: &[&str]| names.iter().any(|name| model.starts_with(name));
     match model.split_once('/') {
         Some(("bedrock", _)) => "AWS".into(),
         Some(("vertex_ai", _)) => "GOOGLE".into(),
         Some((provider, _)) => provider.split('_').next().unwrap_or(provider).to_uppercase(),
-        None if is(&["claude", "sonnet", "opus", "haiku"]) => "ANTHROPIC".into(),
-        None if is(&["gemini", "flash"]) => "GEMINI".into(),
-        None if is(&["deepseek", "r1"]) => "DEEPSEEK".into(),
+        None if is_one_of(&["claude", "sonnet", "opus", "haiku"]) => "ANTHROPIC".into(),
+        None if is_one_of(&["gemini", "flash"]) => "GEMINI".into(),
+        None if is_one_of(&["deepseek", "r1"]) => "DEEPSEEK".into(),
         None => "OPENAI".into(),
     }
 }
 
 /// The answer lies between a banner and a line of token counts. After an error there is no such
 /// line, though the exit status is still 0.
-fn read(Ran { finished, folder, .. }: &Ran<'_>) -> Result<String, Option<String>> {
+fn read(Ran { finished, folder, .. }: &Ran<'_>) -> Result<String, Option<Reason>> {
     let output = finished.stdout.as_str();
-    let error = || output.find("litellm.").map(|at| output[at..].trim().to_owned());
+    let error = || output.find("litellm.").map(|at| Reason::Said(output[at..].trim().to_owned()));
     if output.lines().any(|line| line.starts_with("Model ") && line.ends_with(" has hit a token limit!")) {
-        return Err(Some("The prompt or the reply was cut short by a token limit. Send a smaller slice.".into()));
+        return Err(Some(Reason::TokenLimit));
     }
     let (before, _) = output.rsplit_once("\nTokens: ").ok_or_else(error)?;
     let banner_end = before.find("\nRepo-map: ").or(before.find("Aider v")).ok_or(None)?;
@@ -78,11 +81,18 @@ fn usage(Ran { finished, .. }: &Ran<'_>) -> Option<Usage> {
     let (_, counts) = finished.stdout.rsplit_once("\nTokens: ")?;
     let words: Vec<&str> = counts.split_whitespace().collect();
     let before = |label: &str| words.windows(2).find(|pair| pair[1].starts_with(label)).map(|pair| pair[0]);
-    let tokens = |label| {
-        let figure = before(label)?;
-        let (digits, unit) = figure.strip_suffix('k').map_or((figure, 1.0), |digits| (digits, 1000.0));
-        Some((digits.parse::<f64>().ok()? * unit) as usize)
+    Some(Usage {
+        input_tokens: token_count(before("sent")?)?,
+        output_tokens: token_count(before("received")?)?,
+        cost_usd: before("message").and_then(|cost| cost.trim_start_matches('$').parse().ok()),
+    })
+}
+
+/// From `3` or `1.2k`.
+fn token_count(figure: &str) -> Option<usize> {
+    let count = match figure.strip_suffix('k') {
+        Some(thousands) => thousands.parse::<f64>().ok()? * 1000.0,
+        None => figure.parse().ok()?,
     };
-    let cost_usd = before("message").and_then(|cost| cost.trim_start_matches('$').parse().ok());
-    Some(Usage { input_tokens: tokens("sent")?, output_tokens: tokens("received")?, cost_usd })
+    Some(count as usize)
 }

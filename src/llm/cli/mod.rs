@@ -1,4 +1,5 @@
-//! Coding CLIs as backends. Each is a `Plan` and a way to read its output, over one runner.
+//! Coding CLIs as backends. [`Cli`] runs any of them from its [`Description`], which makes the [`Plan`] to start it
+//! and reads the output.
 //!
 //! A CLI reads untrusted text, so it runs in an empty folder with its tools, file inlining, slash
 //! commands and MCP servers off, and with no secret but its own vendor's.
@@ -6,32 +7,38 @@
 mod aider;
 mod claude;
 mod codex;
+mod error;
 mod gemini;
 mod kimi;
+mod plan;
+mod user_files;
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+pub use error::CliError;
+use error::Reason;
 use futures_util::future::BoxFuture;
-use serde_json::Value;
-use tokio::process::Command;
+use plan::Plan;
+use serde_json::{Value, json};
+use user_files::UserFolder;
 
 use super::Refusal;
-use super::backend::{Backend, Completion, Fault, FaultKind, Prompt, Share, Usage};
+use super::backend::{Backend, Completion, Prompt, Share, Usage};
+use super::fault::{Cause, Fault};
 use super::secrets::Secrets;
 use crate::config::values::Backend as Choice;
-use crate::config::{Env, ModelSettings, is_secret_name};
+use crate::config::{Env, ModelSettings};
 use crate::net;
+use crate::process::private_folder;
 use crate::process::program::{self, Finished};
 use crate::text::suffix;
 
 /// A message that began with the user's own text could be taken for a `/command`.
 const OPENING: &str = "Task:\n";
-/// In a `Plan`, this stands for the folder that holds the `files`. The CLI runs in its `cwd/`.
-const FOLDER: &str = "{folder}";
 const SHARE_TOKEN: &str = "ALEPH_SHARED_SESSION";
 const SHARE_HINT: &str = "Your MCP tools can list, search and compute over the data that this task is about.\n";
-const CUT_SHORT: &str = "The reply was cut short, at a token limit or by a refusal. Ask for less.";
+const SHOWN_OUTPUT_CHARS: usize = 600;
 
 type Defuse = fn(&Env, &mut Plan, &mut String) -> Result<(), Refusal>;
 
@@ -42,7 +49,7 @@ struct Description {
     /// Lets it use one MCP server, whose token is in `SHARE_TOKEN`.
     share: Option<fn(&mut Plan, &Share)>,
     /// The answer, or what the CLI said went wrong, if it did.
-    read: fn(&Ran<'_>) -> Result<String, Option<String>>,
+    read: fn(&Ran<'_>) -> Result<String, Option<Reason>>,
     /// What the run cost, with an answer or without.
     usage: fn(&Ran<'_>) -> Option<Usage>,
     /// Removes what the run in this folder has saved elsewhere.
@@ -71,54 +78,6 @@ struct Ran<'a> {
     env: &'a Env,
 }
 
-/// How to start a CLI for one model.
-#[derive(Default)]
-struct Plan {
-    model: Option<String>,
-    arguments: Vec<String>,
-    variables: Vec<(String, String)>,
-    files: Vec<(&'static str, String)>,
-    /// Secret variables are passed on only if their name starts with one of these.
-    own_secrets: Vec<String>,
-    /// Secrets that were read from the user's files.
-    credentials: Vec<String>,
-}
-
-impl Plan {
-    /// `fixed` is split at spaces.
-    fn new(fixed: &str, model: Option<&str>, own_secrets: &[&str]) -> Self {
-        let mut plan = Self {
-            model: model.map(str::to_owned),
-            arguments: fixed.split_whitespace().map(str::to_owned).collect(),
-            own_secrets: own_secrets.iter().map(|&prefix| prefix.to_owned()).collect(),
-            ..Self::default()
-        };
-        plan.option("--model", model);
-        plan
-    }
-
-    fn option(&mut self, flag: &str, value: Option<&str>) {
-        self.arguments.extend(value.into_iter().flat_map(|value| [flag.to_owned(), value.to_owned()]));
-    }
-
-    fn variable(&mut self, name: &str, value: &str) {
-        self.variables.push((name.to_owned(), value.to_owned()));
-    }
-
-    /// Changes the value of an option that is there.
-    fn replace(&mut self, flag: &str, value: &str) {
-        if let Some(at) = self.arguments.iter().position(|argument| argument == flag) {
-            self.arguments[at + 1] = value.to_owned();
-        }
-    }
-
-    fn passes_on(&self, name: &str) -> bool {
-        let is_own_secret = || self.own_secrets.iter().any(|prefix| name.starts_with(prefix));
-        let is_stale = ["PWD", "OLDPWD", "INIT_CWD"].contains(&name) || claude::is_session_variable(name);
-        !is_stale && if is_secret_name(name) { is_own_secret() } else { !name.starts_with("ALEPH_") }
-    }
-}
-
 pub struct Cli {
     choice: Choice,
     program: PathBuf,
@@ -136,94 +95,82 @@ impl Cli {
             Choice::Aider => aider::DESCRIPTION,
             Choice::Auto | Choice::Api => unreachable!("{choice} is not a CLI"),
         };
-        let program = settings.env.program(&choice.to_string()).ok_or_else(|| {
-            Refusal(format!(
-                "CLI backend '{choice}' not found on the server's PATH. Install it, or choose another backend."
-            ))
-        })?;
+        let program = settings.env.program(&choice.to_string()).ok_or(Refusal::CliNotFound(choice))?;
         Ok(Self { choice, program, description, settings: Arc::new(settings.clone()) })
     }
 
     fn plan(&self, model: Option<&str>) -> Result<Plan, Refusal> {
-        // The name goes on a command line, where it must not read as a flag or a file of flags.
-        let is_name = |name: &str| {
-            name.starts_with(|c: char| c.is_ascii_alphanumeric())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@[]".contains(c))
-        };
-        if model.is_some_and(|name| !is_name(name)) {
-            return Err(Refusal("model must be a model's name: letters, digits and - _ . : / @ [ ].".into()));
+        if model.is_some_and(|name| !is_model_name(name)) {
+            return Err(Refusal::MalformedModel);
         }
         (self.description.plan)(&self.settings, model)
     }
 
-    fn command(&self, plan: &Plan, folder: &Path) -> std::io::Result<Command> {
-        let placed = |text: &str| text.replace(FOLDER, &folder.to_string_lossy());
-        std::fs::create_dir(folder.join("cwd"))?;
-        for (name, content) in &plan.files {
-            let path = folder.join(name);
-            std::fs::create_dir_all(path.parent().unwrap_or(folder))?;
-            std::fs::write(path, content)?;
-        }
-        let mut command = Command::new(&self.program);
-        command.args(plan.arguments.iter().map(|argument| placed(argument))).current_dir(folder.join("cwd"));
-        command.env_clear().envs(self.settings.env.variables().filter(|(name, _)| plan.passes_on(name)));
-        command.envs(plan.variables.iter().map(|(name, value)| (name, placed(value))));
-        Ok(command)
-    }
-
     async fn ask(&self, prompt: &Prompt<'_>) -> Result<Completion, Fault> {
-        let cannot_run = |error: std::io::Error| {
-            Fault::new(FaultKind::Setup, format!("CLI error: running {} failed: {error}.", self.choice))
-        };
-        let (mut plan, mut message) = (self.plan(prompt.model)?, [OPENING, &prompt.message()].concat());
+        let env = &self.settings.env;
+        let mut plan = self.plan(prompt.model)?;
+        let mut message = [OPENING, &prompt.message()].concat();
         if let Some(defuse) = self.description.defuse {
-            defuse(&self.settings.env, &mut plan, &mut message)?;
+            defuse(env, &mut plan, &mut message)?;
         }
-        let _share = match prompt.sharing.zip(self.description.share) {
-            Some((open, connect)) => {
-                let share = open()?;
-                connect(&mut plan, &share);
-                plan.variable(SHARE_TOKEN, &share.token);
-                // A proxy would see the token and the data.
-                for name in ["NO_PROXY", "no_proxy"] {
-                    let listed = self.settings.env.text("NO_PROXY").or(self.settings.env.text("no_proxy"));
-                    plan.variable(name, &listed.into_iter().chain(share.url.host_str()).collect::<Vec<_>>().join(","));
-                }
-                message.insert_str(0, SHARE_HINT);
-                Some(share)
-            }
-            None => None,
-        };
-        let folder = crate::process::private_folder().map_err(cannot_run)?;
+        let share = self.share_session(prompt, &mut plan)?;
+        if share.is_some() {
+            message.insert_str(0, SHARE_HINT);
+        }
+
+        let cannot_run = |error| Cause::CannotRun { cli: self.choice, error };
+        let folder = private_folder().map_err(cannot_run)?;
         let _cleanup = Cleanup { cli: self, folder: folder.path() };
-        let command = self.command(&plan, folder.path()).map_err(cannot_run)?;
-        let finished = net::timeout(prompt.timeout, program::run(command, message.as_bytes())).await;
-        let finished = finished.ok_or_else(|| Fault::timeout("CLI", prompt.timeout))?.map_err(cannot_run)?;
-        let ran = Ran { finished: &finished, folder: folder.path(), env: &self.settings.env };
-        let usage = (self.description.usage)(&ran);
-        match (self.description.read)(&ran) {
-            Ok(text) if finished.status.success() && !text.trim().is_empty() => Ok(Completion { text, usage }),
-            // The CLI has done its own retries.
-            failed => {
-                let message = self.explain(&finished, failed.err().flatten());
-                let is_set_up_wrong = ["login", "logged in", "auth", "api key"]
-                    .iter()
-                    .any(|words| message.to_lowercase().contains(words));
-                let kind = if message.contains(CUT_SHORT) { FaultKind::Unusable } else { FaultKind::Final };
-                Err(Fault { message, kind: if is_set_up_wrong { FaultKind::Setup } else { kind }, usage })
-            }
-        }
+        let command = plan.prepare(&self.program, env, folder.path()).map_err(cannot_run)?;
+        let Some(finished) = net::timeout(prompt.timeout, program::run(command, message.as_bytes())).await else {
+            return Err(Cause::TimedOut { backend: "CLI", limit: prompt.timeout }.into());
+        };
+        let finished = finished.map_err(cannot_run)?;
+        self.completion(&Ran { finished: &finished, folder: folder.path(), env })
     }
 
-    fn explain(&self, finished: &Finished, said: Option<String>) -> String {
-        let status = finished.status.code().map_or_else(|| finished.status.to_string(), |code| format!("exit {code}"));
+    /// Opens the live contexts to this run, if the prompt asks for that and the CLI can use them.
+    fn share_session(&self, prompt: &Prompt<'_>, plan: &mut Plan) -> Result<Option<Share>, Refusal> {
+        let (Some(open), Some(connect)) = (prompt.sharing, self.description.share) else { return Ok(None) };
+        let share = open()?;
+        connect(plan, &share);
+        plan.variable(SHARE_TOKEN, &share.token);
+        // A proxy would see the token and the data.
+        let env = &self.settings.env;
+        let listed = env.text("NO_PROXY").or(env.text("no_proxy"));
+        let hosts: Vec<&str> = [listed, share.url.host_str()].into_iter().flatten().collect();
+        for name in ["NO_PROXY", "no_proxy"] {
+            plan.variable(name, &hosts.join(","));
+        }
+        Ok(Some(share))
+    }
+
+    fn completion(&self, ran: &Ran<'_>) -> Result<Completion, Fault> {
+        let status = ran.finished.status;
+        let usage = (self.description.usage)(ran);
+        let error = match (self.description.read)(ran) {
+            Ok(text) if status.success() && !text.trim().is_empty() => return Ok(Completion { text, usage }),
+            Err(Some(reason)) => CliError::Explained { status, reason },
+            Ok(_) | Err(None) => {
+                CliError::Unexplained { status, cli: self.choice, printed: self.printed(ran.finished) }
+            }
+        };
+        Err(Fault { cause: error.into(), usage })
+    }
+
+    /// The end of its stderr, or else of its stdout.
+    fn printed(&self, finished: &Finished) -> String {
         let printed = if finished.stderr.trim().is_empty() { &finished.stdout } else { &finished.stderr };
         // Keys are hidden before the cut, which could leave part of one.
         let printed = Secrets::of(&self.settings.env, self.credentials(None)).hide_in_error(printed.trim());
-        let said =
-            said.unwrap_or_else(|| format!("{} gave no answer. It printed: {}", self.choice, suffix(&printed, 600)));
-        format!("CLI error ({status}): {said}")
+        suffix(&printed, SHOWN_OUTPUT_CHARS).to_owned()
     }
+}
+
+/// The name goes on a command line, where it must not read as a flag or a file of flags.
+fn is_model_name(name: &str) -> bool {
+    name.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@[]".contains(c))
 }
 
 impl Backend for Cli {
@@ -257,46 +204,26 @@ impl Backend for Cli {
     }
 }
 
-/// Where a CLI keeps its settings: in the folder that `variable` names, or else in `~/folder`.
-fn user_folder(env: &Env, (variable, folder): (&str, &str)) -> Option<PathBuf> {
-    env.path(variable).or_else(|| Some(env.path("HOME")?.join(folder)))
-}
-
-/// A file in the `user_folder`.
-/// One that is there but unreadable is an error: the data might go to a provider that the user left.
-fn user_file<T: Default, E: std::fmt::Display>(
-    env: &Env,
-    folder: (&str, &str),
-    name: &str,
-    parse: fn(&str) -> Result<T, E>,
-) -> Result<T, Refusal> {
-    let Some(folder) = user_folder(env, folder) else {
-        return Ok(T::default());
-    };
-    let path = folder.join(name);
-    let unreadable = |why: &str| Refusal(format!("Cannot read '{}': {why}. Correct the file.", path.display()));
-    match std::fs::read(&path) {
-        Err(error) if error.kind() == std::io::ErrorKind::NotFound => Ok(T::default()),
-        Err(error) => Err(unreadable(&error.to_string())),
-        Ok(bytes) if bytes.trim_ascii().is_empty() => Ok(T::default()),
-        // Only the first line of the message: the others quote the file, which may hold a key.
-        Ok(bytes) => parse(&encoding_rs::UTF_8.decode(&bytes).0)
-            .map_err(|error| unreadable(error.to_string().lines().next().unwrap_or_default())),
-    }
+/// The entry for the shared session in a CLI's JSON settings. The CLI fills in the token.
+fn mcp_server_entry(share: &Share) -> Value {
+    let headers = json!({"Authorization": format!("Bearer ${{{SHARE_TOKEN}}}")});
+    json!({"type": "http", "url": share.url.as_str(), "headers": headers})
 }
 
 /// The JSON objects and arrays that start a line of `output`, among whatever else a CLI prints.
 fn json_values(output: &str) -> Vec<Value> {
-    let (mut values, mut rest) = (Vec::new(), output);
+    let mut values = Vec::new();
+    let mut rest = output;
     while !rest.is_empty() {
         let mut stream = serde_json::Deserializer::from_str(rest).into_iter::<Value>();
-        rest = match rest.starts_with(['{', '[']).then(|| stream.next()).flatten() {
-            Some(Ok(value)) => {
-                values.push(value);
-                &rest[stream.byte_offset()..]
-            }
-            _ => rest.split_once('\n').map_or("", |(_, later)| later),
-        };
+        if rest.starts_with(['{', '['])
+            && let Some(Ok(value)) = stream.next()
+        {
+            values.push(value);
+            rest = &rest[stream.byte_offset()..];
+        } else {
+            rest = rest.split_once('\n').map_or("", |(_, later)| later);
+        }
     }
     values
 }

@@ -55,6 +55,6 @@ fn answer(call: &Call<'_>) -> Result<Reply, Error> {
         call.session.models.ask(vec![question], &asking, None, &meter, call.task, &|| call.task.is_cancelled());
     let usage = call.session.models.usage_notices(&meter);
     call.notices.borrow_mut().extend(alone.filter(|_| !usage.is_empty()).into_iter().chain(usage));
-    let answer = answers?.remove(0).map_err(|failed| Error::Refused(failed.message))?;
+    let answer = answers?.remove(0)?;
     Ok(Reply::text(&*answer))
 }

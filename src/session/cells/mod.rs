@@ -15,7 +15,7 @@ use serde_json::Value;
 use super::tables::Tables;
 use super::{Context, ContextError, Contexts, Error, Models, Resources, Runs, Searcher, Snapshot};
 use crate::config::values::{ContextPolicy, Format};
-use crate::rlm::{Ran, Stop, StopKind};
+use crate::rlm::{Ran, Stop};
 use crate::sandbox::protocol::job::Work;
 use crate::sandbox::protocol::{Action, Attachment, Rules};
 use crate::sandbox::{Binding, Clock, HostError, Job, Outcome, WorkOrder};
@@ -147,7 +147,7 @@ impl Cells {
             }
         }
         let used = host.meter.reading();
-        let budget_stop = used.shortfall.clone().map(|reason| Stop(StopKind::BudgetExceeded, reason));
+        let budget_stop = used.shortfall.clone().map(Stop::OverBudget);
         Ok(Ran { outcome, answer: host.answer, used, shortfall: host.failed_run.or(budget_stop) })
     }
 }

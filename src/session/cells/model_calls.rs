@@ -12,7 +12,7 @@ use super::host::CellHost;
 use super::messages::CellNotice;
 use crate::config::values::Format;
 use crate::llm::Question;
-use crate::rlm::{Stop, StopKind};
+use crate::rlm::Stop;
 use crate::sandbox::HostCall;
 use crate::sandbox::protocol::SubQueryOptions;
 use crate::session::{Error, Nested, Origin, Snapshot};
@@ -93,8 +93,8 @@ impl CellHost<'_> {
         }
         let responses = responses?;
         for response in &responses {
-            if let (Some(kind), Some(error)) = (response.error_type, &response.error) {
-                self.note_failed_run(kind, error);
+            if let Some(stop) = &response.stop {
+                self.note_failed_run(stop);
             }
         }
         Ok(json!(responses))
@@ -108,10 +108,10 @@ impl CellHost<'_> {
         Ok(subject)
     }
 
-    fn note_failed_run(&mut self, kind: StopKind, error: &str) {
-        self.notices.insert(CellNotice::NestedRunFailed(error).to_string());
-        if kind != StopKind::TooDeep {
-            self.failed_run = Some(Stop(kind, error.to_owned()));
+    fn note_failed_run(&mut self, error: &Stop) {
+        self.notices.insert(CellNotice::NestedRunFailed(&error.to_string()).to_string());
+        if !matches!(error, Stop::TooDeep(_)) {
+            self.failed_run = Some(error.clone());
         }
     }
 }

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicUsize;
 
 use super::{ModelScope, Models};
+use crate::config::Settings;
 use crate::llm::{Refusal, Share};
 use crate::session::{Session, Snapshot};
 
@@ -16,15 +17,16 @@ pub trait SubAgentServer: Send + Sync {
 impl Models {
     /// The same texts, with namespaces of their own: the cell that waits for the guest holds its own.
     pub(super) fn guest(&self, asker: Option<(&str, &Snapshot)>) -> Session {
-        // Its calls would wait for the slots that it and its like are holding.
-        let scope = Arc::new(ModelScope::limited(Some(0), "A sub-agent cannot ask further models."));
-        let guest = Session::empty(
-            self.resources.with_settings(crate::config::Settings::clone(&self.resources.settings())),
-            scope,
-        );
+        let settings = Settings::clone(&self.resources.settings());
+        let guest = Session::empty(self.resources.with_settings(settings), Arc::new(ModelScope::of_sub_agent()));
         for context in self.contexts.all() {
-            let own = asker.filter(|(id, _)| *id == context.id).map(|(_, snapshot)| snapshot.clone());
-            let _ = guest.contexts.insert(&context.id, own.unwrap_or_else(|| context.snapshot()));
+            let snapshot = match asker {
+                Some((id, snapshot)) if id == context.id => snapshot.clone(),
+                _ => context.snapshot(),
+            };
+            if guest.contexts.insert(&context.id, snapshot).is_err() {
+                tracing::warn!("a context could not be shared with a sub-agent");
+            }
         }
         guest
     }

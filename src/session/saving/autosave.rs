@@ -66,7 +66,7 @@ impl Autosaver {
         let Some(state) = settings.folders.state.as_ref().filter(|_| is_allowed) else { return };
         let folder = WorkFolder::of(state, &settings.root.path);
         let journal = folder.path.join("answers").join(&folder.owner).with_extension("jsonl");
-        self.models.scope().models.keep_answers(Some((journal, folder::LIFETIME)));
+        self.models.scope().client.keep_answers(Some((journal, folder::LIFETIME)));
         let offers = Mutex::new(Offers::of(&folder));
         let (restored, schedule, changed, is_ending, trouble) = Default::default();
         let started = Once::new();
@@ -164,7 +164,7 @@ impl Keeping {
         contexts.retain(|context| autosaver.keeps_work() && context.holds_work() && !context.sandbox.is_closed());
         contexts.sort_by_cached_key(|context| context.snapshot().text.len());
         let last_wait = self.is_ending.load(Ordering::Relaxed).then(|| Instant::now() + LAST_WAIT);
-        let mut failure = autosaver.models.scope().models.journal_failure();
+        let mut failure = autosaver.models.scope().client.journal_failure();
         for context in contexts {
             let known = kept
                 .remove(&context.id)
