@@ -13,6 +13,7 @@ use crate::session::{Error, Session};
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
 
 pub fn run(session: Session) -> Result<i32, Error> {
+    crate::process::heap::keep_small();
     let (settings, session) = (session.settings(), Arc::new(session));
     let failed = |error: std::io::Error| Error::Refused(error.to_string());
     let Some(http) = &settings.http else {

@@ -6,6 +6,7 @@
 mod channel;
 pub mod command_reaper;
 mod group;
+pub mod heap;
 pub mod keeper;
 pub mod memory;
 pub mod program;
