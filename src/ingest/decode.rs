@@ -5,14 +5,17 @@ use std::io::{self, Read};
 use encoding_rs::{CoderResult, DecoderResult, Encoding};
 
 use super::escapes::{self, ESC};
-use super::kind::{Document, Kind};
+use super::readers::FileKind;
 use super::{Escapes, IngestError, Options};
-use crate::config::values::Format;
 
+/// Tiny in tests, so that they meet every kind of edge between chunks.
 const CHUNK_BYTES: usize = if cfg!(test) { 7 } else { 256 << 10 };
-
+/// Whether a file is binary is judged by this much of its start.
 const JUDGED_BYTES: usize = 8 << 10;
+/// Room in the output for a character that began in the chunk before.
+const SPARE_BYTES: usize = 16;
 
+/// An iterator over the decoded chunks.
 pub struct Decoder<R> {
     source: R,
     decoder: encoding_rs::Decoder,
@@ -31,11 +34,17 @@ pub struct Decoder<R> {
 }
 
 impl<R: Read> Decoder<R> {
+    /// `length` is the expected size of a small source, which then gets a small buffer.
     pub fn new(source: R, options: &Options<'_>, escapes: Escapes, length: Option<usize>) -> Result<Self, IngestError> {
+        let buffer_bytes = match length {
+            // One byte more shows the end in the first chunk.
+            Some(length) => CHUNK_BYTES.min(JUDGED_BYTES.max(length + 1)),
+            None => CHUNK_BYTES,
+        };
         Ok(Self {
             source,
             decoder: options.encoding()?.new_decoder(),
-            raw: vec![0; length.map_or(CHUNK_BYTES, |length| CHUNK_BYTES.min(JUDGED_BYTES.max(length + 1)))],
+            raw: vec![0; buffer_bytes],
             max_bytes: options.max_bytes,
             bytes_in: 0,
             bytes_out: 0,
@@ -43,7 +52,7 @@ impl<R: Read> Decoder<R> {
             escapes,
             has_dropped_escapes: false,
             first_replacement: None,
-            refuses_binary: !matches!(options.format, Format::Text | Format::Binary),
+            refuses_binary: !options.is_verbatim(),
             is_done: false,
         })
     }
@@ -51,6 +60,10 @@ impl<R: Read> Decoder<R> {
     /// The offset in the output of the first U+FFFD that stands for bad bytes.
     pub fn first_replacement(&self) -> Option<usize> {
         self.first_replacement
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.is_done
     }
 
     pub fn has_dropped_escapes(&self) -> bool {
@@ -76,32 +89,36 @@ impl<R: Read> Decoder<R> {
     }
 
     fn decode(&mut self, mut raw: &[u8], chunk: &mut String, is_last: bool) {
-        loop {
-            chunk.reserve(raw.len() + 16);
-            // Stopping at a bad byte tells where it is, but is slow, so it is done only for the first.
-            if self.first_replacement.is_some() {
-                let (result, read, _) = self.decoder.decode_to_string(raw, chunk, is_last);
-                raw = &raw[read..];
-                match result {
-                    CoderResult::InputEmpty => return,
-                    CoderResult::OutputFull => continue,
-                }
-            }
+        // Stopping at a bad byte tells where it is, but is slow, so it is done only for the first.
+        while self.first_replacement.is_none() {
+            chunk.reserve(raw.len() + SPARE_BYTES);
             let (result, read) = self.decoder.decode_to_string_without_replacement(raw, chunk, is_last);
             raw = &raw[read..];
             match result {
                 DecoderResult::InputEmpty => return,
                 DecoderResult::OutputFull => {}
                 DecoderResult::Malformed(..) => {
-                    let before = match self.escapes {
-                        Escapes::Drop => escapes::strip(chunk).0,
-                        Escapes::Keep => chunk.clone(),
-                    };
-                    self.first_replacement = Some(self.bytes_out + without_crlf(before).len());
+                    self.first_replacement = Some(self.bytes_out + self.cleaned_length(chunk));
                     chunk.push(char::REPLACEMENT_CHARACTER);
                 }
             }
         }
+        loop {
+            chunk.reserve(raw.len() + SPARE_BYTES);
+            let (result, read, _) = self.decoder.decode_to_string(raw, chunk, is_last);
+            raw = &raw[read..];
+            if result == CoderResult::InputEmpty {
+                return;
+            }
+        }
+    }
+
+    fn cleaned_length(&self, chunk: &str) -> usize {
+        let kept = match self.escapes {
+            Escapes::Drop => escapes::strip(chunk).0,
+            Escapes::Keep => chunk.to_owned(),
+        };
+        without_crlf(kept).len()
     }
 
     fn next_chunk(&mut self) -> Result<String, IngestError> {
@@ -114,18 +131,20 @@ impl<R: Read> Decoder<R> {
 
         let mut chunk = std::mem::take(&mut self.held);
         let raw = std::mem::take(&mut self.raw);
+        let mut rest = &raw[..length];
+        chunk.reserve(length + SPARE_BYTES);
         // The start is judged first, so that the rest of a binary file is never decoded.
-        let (start, rest) = raw[..length].split_at(if self.refuses_binary { length.min(JUDGED_BYTES) } else { 0 });
-        chunk.reserve(length + 16);
         if std::mem::take(&mut self.refuses_binary) {
+            let start = &rest[..length.min(JUDGED_BYTES)];
             refuse_packed(start)?;
             self.decode(start, &mut chunk, false);
             refuse_binary(&chunk)?;
+            rest = &rest[start.len()..];
         }
         self.decode(rest, &mut chunk, self.is_done);
         self.raw = raw;
 
-        // One scan clears most chunks of both.
+        // Most chunks have neither, which one scan shows.
         if memchr::memchr2(b'\r', ESC, chunk.as_bytes()).is_some() {
             chunk = self.cleaned(chunk);
         }
@@ -156,7 +175,12 @@ impl<R: Read> Iterator for Decoder<R> {
     type Item = Result<String, IngestError>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        (!self.is_done).then(|| self.next_chunk().inspect_err(|_| self.is_done = true))
+        if self.is_done {
+            return None;
+        }
+        let chunk = self.next_chunk();
+        self.is_done |= chunk.is_err();
+        Some(chunk)
     }
 }
 
@@ -173,11 +197,9 @@ fn without_crlf(chunk: String) -> String {
 }
 
 fn refuse_packed(start: &[u8]) -> Result<(), IngestError> {
-    match Kind::of("", start) {
-        Kind::Compressed(_) | Kind::Tar | Kind::Zip => Err(IngestError::Packed("a compressed file or an archive")),
-        Kind::Document(Document::Pdf) => Err(IngestError::Packed("a PDF")),
-        Kind::Document(_) => Err(IngestError::Packed("a binary document")),
-        Kind::Other => Ok(()),
+    match FileKind::of_content(start) {
+        Some(kind) => Err(IngestError::Packed(kind.description())),
+        None => Ok(()),
     }
 }
 

@@ -6,13 +6,14 @@ const BELL: u8 = 0x07;
 const MAX_SEQUENCE_BYTES: usize = 4096;
 
 enum Sequence {
+    /// With its length.
     Whole(usize),
     /// The text ends before the sequence does.
     Unfinished,
     Invalid,
 }
 
-/// `text` without its sequences, and apart from that an unfinished one at its end.
+/// Gives `text` without its sequences, and then any sequence that is unfinished at its end.
 pub fn strip(text: &str) -> (String, &str) {
     let mut kept = String::with_capacity(text.len());
     let mut start = 0;

@@ -1,18 +1,18 @@
 //! What became of the files of a folder or an archive that did not give clean text.
 
-use std::io;
+use std::fmt::Display;
 
+use super::notices::{IngestNotice, first_names};
 use super::{IngestError, Ingested};
 use crate::config::values::Format;
 use crate::text::Text;
-use crate::wording::{clipped, counted, grouped, listed};
+use crate::wording::{clipped, grouped};
 use crate::workspace::walk::Listing;
 
-/// How many skipped files of one kind are named.
-const NAMED: usize = 8;
-const NOTES: usize = 5;
+const MAX_NOTES: usize = 5;
+const MAX_CAUSE_CHARS: usize = 120;
 
-#[derive(Clone, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Report {
     pub binary: usize,
     pub hidden: usize,
@@ -22,8 +22,11 @@ pub struct Report {
     pub packed: Vec<String>,
     /// By `.gitignore`.
     pub ignored: usize,
+    /// Symlinks, pipes, sockets and devices.
     pub special: usize,
+    /// Each with its cause.
     pub unreadable: Vec<String>,
+    /// For each file with bytes that are not valid text, `path:line` of the first.
     pub replaced: Vec<String>,
     pub has_dropped_escapes: bool,
     /// How many were read as their visible text.
@@ -52,48 +55,38 @@ impl Report {
         label: &str,
         read: Result<Ingested, IngestError>,
     ) -> Result<Option<(Text, Format)>, IngestError> {
-        let why = match read {
+        match read {
             Ok(Ingested { text, format, replaced, report }) => {
                 self.absorb(label, replaced, report);
                 return Ok(Some((text, format)));
             }
-            Err(IngestError::NotText(_)) => {
-                self.binary += 1;
-                return Ok(None);
+            Err(IngestError::NotText(_)) => self.binary += 1,
+            Err(IngestError::Packed(_)) => self.packed.push(label.to_owned()),
+            Err(IngestError::Credentials) => self.credentials.push(label.to_owned()),
+            Err(error) => {
+                let cause = error.fault_of_file().ok_or(error)?;
+                self.note_unreadable(label, clipped(&cause, MAX_CAUSE_CHARS));
             }
-            Err(IngestError::Packed(_)) => {
-                self.packed.push(label.to_owned());
-                return Ok(None);
-            }
-            Err(IngestError::Credentials) => {
-                self.credentials.push(label.to_owned());
-                return Ok(None);
-            }
-            Err(IngestError::Io(error))
-                if error.raw_os_error().is_some() && error.kind() != io::ErrorKind::StorageFull =>
-            {
-                error.kind().to_string()
-            }
-            Err(IngestError::Unreadable(why)) => why,
-            Err(error @ (IngestError::NoText(_) | IngestError::CutShort)) => error.to_string(),
-            Err(error) => return Err(error),
-        };
-        self.unreadable.push(format!(
-            "{label} ({})",
-            clipped(why.split(". ").next().unwrap_or_default().trim_end_matches('.'), 120)
-        ));
+        }
         Ok(None)
     }
 
+    pub(super) fn note_unreadable(&mut self, label: &str, cause: impl Display) {
+        self.unreadable.push(format!("{label} ({cause})"));
+    }
+
+    /// Takes in the report of the file `label`, which may be an archive.
     pub(super) fn absorb(&mut self, label: &str, replaced: Option<(usize, &str)>, inner: Self) {
-        let under = |names: Vec<String>| names.into_iter().map(|name| format!("{label}/{name}"));
-        self.replaced
-            .extend(replaced.map(|(line, _)| format!("{label}:{}", line + 1)).into_iter().chain(under(inner.replaced)));
-        self.unreadable.extend(under(inner.unreadable));
+        if let Some((line, _)) = replaced {
+            self.replaced.push(format!("{label}:{}", line + 1));
+        }
+        let under_label = |names: Vec<String>| names.into_iter().map(|name| format!("{label}/{name}"));
+        self.replaced.extend(under_label(inner.replaced));
+        self.unreadable.extend(under_label(inner.unreadable));
+        self.hidden_names.extend(under_label(inner.hidden_names));
+        self.credentials.extend(under_label(inner.credentials));
+        self.packed.extend(under_label(inner.packed));
         self.notes.extend(inner.notes.iter().map(|note| format!("{label}: {note}")));
-        self.hidden_names.extend(under(inner.hidden_names));
-        self.credentials.extend(under(inner.credentials));
-        self.packed.extend(under(inner.packed));
         self.has_dropped_escapes |= inner.has_dropped_escapes;
         self.html_pages += inner.html_pages;
         self.binary += inner.binary;
@@ -102,34 +95,51 @@ impl Report {
     }
 
     pub fn notices(&self) -> Vec<String> {
-        let mut notices = self.skip_notices();
+        let mut notices = self.about_skipped_files();
+        notices.extend(self.about_read_files());
+        notices.iter().map(ToString::to_string).collect()
+    }
+
+    fn about_skipped_files(&self) -> Vec<IngestNotice<'_>> {
+        let mut notices = Vec::new();
+        let counts = self.skipped_counts();
+        if !counts.is_empty() {
+            notices.push(IngestNotice::Skipped(counts));
+        }
+        if !self.credentials.is_empty() {
+            notices.push(IngestNotice::SkippedCredentials(&self.credentials));
+        }
+        if !self.packed.is_empty() {
+            notices.push(IngestNotice::SkippedPacked(&self.packed));
+        }
         if !self.unreadable.is_empty() {
-            notices.push(format!("Could not read: {}.", listed(&self.unreadable)));
-        }
-        if !self.replaced.is_empty() {
-            let files = counted(self.replaced.len(), "file");
-            let first = listed(&self.replaced[..self.replaced.len().min(3)]);
-            notices.push(format!(
-                "Bytes that are not valid text were replaced in {files}, first at {first}. Load such a file alone, with its encoding."
-            ));
-        }
-        if self.has_dropped_escapes {
-            notices
-                .push("Terminal colour and escape codes were dropped; a load with format=\"text\" keeps them.".into());
-        }
-        if self.html_pages > 0 {
-            let pages = counted(self.html_pages, "HTML page");
-            notices.push(format!("Extracted the visible text of {pages}; format=\"text\" loads the source."));
-        }
-        notices.extend(self.notes.iter().take(NOTES).cloned());
-        if self.notes.len() > NOTES {
-            let more = grouped(self.notes.len() - NOTES);
-            notices.push(format!("{more} more such notes; load a file alone to see its own."));
+            notices.push(IngestNotice::Unreadable(&self.unreadable));
         }
         notices
     }
 
-    fn skip_notices(&self) -> Vec<String> {
+    fn about_read_files(&self) -> Vec<IngestNotice<'_>> {
+        let mut notices = Vec::new();
+        if !self.replaced.is_empty() {
+            notices.push(IngestNotice::BytesReplacedInFiles(&self.replaced));
+        }
+        if self.has_dropped_escapes {
+            notices.push(IngestNotice::EscapesDropped);
+        }
+        if self.html_pages > 0 {
+            notices.push(IngestNotice::HtmlExtracted(self.html_pages));
+        }
+        for note in self.notes.iter().take(MAX_NOTES) {
+            notices.push(IngestNotice::ReadersNote(note));
+        }
+        if self.notes.len() > MAX_NOTES {
+            notices.push(IngestNotice::MoreNotes(self.notes.len() - MAX_NOTES));
+        }
+        notices
+    }
+
+    /// Such as "2 binary".
+    fn skipped_counts(&self) -> Vec<String> {
         let hidden = match &self.hidden_names[..] {
             [] => "hidden".to_owned(),
             names => format!("hidden ({})", first_names(names)),
@@ -141,27 +151,25 @@ impl Report {
             (self.special, "symlinks or special files"),
         ];
         let present = kinds.iter().filter(|(count, _)| *count > 0);
-        let counts: Vec<String> = present.map(|(count, kind)| format!("{} {kind}", grouped(*count))).collect();
-        let mut notices = Vec::new();
-        if !counts.is_empty() {
-            notices.push(format!("Skipped: {}.", counts.join(", ")));
-        }
-        if !self.credentials.is_empty() {
-            let names = first_names(&self.credentials);
-            notices.push(format!("Skipped as credentials: {names}. The user can grant them with --allow-read PATH."));
-        }
-        if !self.packed.is_empty() {
-            let names = first_names(&self.packed);
-            notices
-                .push(format!("Skipped as compressed files or documents: {names}. load_file reads each by its path."));
-        }
-        notices
+        present.map(|(count, kind)| format!("{} {kind}", grouped(*count))).collect()
     }
 }
 
-fn first_names(names: &[String]) -> String {
-    match names.len().saturating_sub(NAMED) {
-        0 => names.join(", "),
-        more => format!("{} and {} more", names[..NAMED].join(", "), grouped(more)),
+#[cfg(test)]
+mod tests {
+    use std::io;
+
+    use super::*;
+
+    #[test]
+    fn a_cause_is_given_whole_and_without_its_advice() {
+        let mut report = Report::default();
+        let damaged = IngestError::damaged("tar", io::Error::other("no end in Dr. Who.txt"));
+        report.admit("a.tar", Err(damaged)).unwrap();
+        report.admit("b.pdf", Err(IngestError::Unreadable("No p. 4.\nGet a fresh copy.".into()))).unwrap();
+        assert_eq!(
+            report.unreadable,
+            ["a.tar (The tar file is truncated or damaged (no end in Dr. Who.txt))", "b.pdf (No p. 4)"]
+        );
     }
 }

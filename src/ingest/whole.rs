@@ -3,7 +3,7 @@
 use std::fs::{File, Metadata};
 use std::io::{self, Read};
 
-use super::IngestError;
+use super::{FileFault, IngestError};
 
 /// Fails instead of ending early, as a log that is rotated with `copytruncate` would.
 pub struct WholeFile<'a> {
@@ -32,7 +32,7 @@ impl Read for WholeFile<'_> {
         let read = self.file.read(buffer)?;
         self.bytes_read += read as u64;
         if read == 0 && !buffer.is_empty() && self.was_cut()? {
-            return Err(io::Error::other(IngestError::CutShort));
+            return Err(io::Error::other(IngestError::from(FileFault::CutShort)));
         }
         Ok(read)
     }

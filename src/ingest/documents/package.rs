@@ -1,4 +1,6 @@
 //! The XML parts of an Office or EPUB file, and the links between them.
+//!
+//! A `Package` is the zip. A `Link` leads from one part to another. `Xml` finds things in a parsed part.
 
 use std::fs::File;
 use std::io::{BufReader, Read};
@@ -6,7 +8,10 @@ use std::io::{BufReader, Read};
 use roxmltree::{Document, Node, ParsingOptions};
 use zip::ZipArchive;
 
-use super::damaged;
+use super::{Damage, DocumentError, DocumentNotice, Draft, damaged};
+
+/// The kinds of links to charts and embedded files.
+const OBJECTS: [&str; 4] = ["chart", "oleObject", "package", "aFChunk"];
 
 pub struct Package(ZipArchive<BufReader<File>>);
 
@@ -18,7 +23,7 @@ pub struct Link {
 }
 
 impl Package {
-    pub fn new(file: File) -> Result<Self, String> {
+    pub fn new(file: File) -> Result<Self, DocumentError> {
         ZipArchive::new(BufReader::new(file)).map(Self).map_err(damaged)
     }
 
@@ -26,40 +31,64 @@ impl Package {
         self.0.index_for_name(name).is_some()
     }
 
-    /// What it holds that has words or figures, but no reader.
-    pub fn unread(&self) -> Option<String> {
-        let has = |sign: &str| self.0.file_names().any(|name| name.is_ok_and(|name| name.contains(sign)));
-        let kinds = [("charts", has("/charts/chart")), ("comments", has("xl/comments") || has("ppt/comments"))];
-        let kinds: Vec<&str> = kinds.into_iter().filter_map(|(kind, is_there)| is_there.then_some(kind)).collect();
-        (!kinds.is_empty())
-            .then(|| format!("Its {} are not read. format=\"text\" loads their XML.", kinds.join(" and ")))
+    /// Names what it holds that has words or figures, but no reader.
+    pub fn note_unread_parts(&self, draft: &mut Draft) {
+        let has = |piece: &str| self.0.file_names().flatten().any(|name| name.contains(piece));
+        let mut kinds = Vec::new();
+        if has("/charts/chart") {
+            kinds.push("charts");
+        }
+        if has("xl/comments") || has("ppt/comments") {
+            kinds.push("comments");
+        }
+        if !kinds.is_empty() {
+            draft.note(DocumentNotice::UnreadParts(kinds));
+        }
     }
 
-    pub fn part(&mut self, name: &str) -> Result<String, String> {
+    pub fn part(&mut self, name: &str) -> Result<String, DocumentError> {
         let mut bytes = Vec::new();
-        let mut part = self.0.by_name(name).map_err(|error| damaged(format!("{name}: {error}")))?;
+        let mut part = self.0.by_name(name).map_err(|error| Damage::Part { name: name.to_owned(), error })?;
         part.read_to_end(&mut bytes).map_err(damaged)?;
-        Ok(encoding_rs::UTF_8.decode(&bytes).0.into_owned())
+        let (text, ..) = encoding_rs::UTF_8.decode(&bytes);
+        Ok(text.into_owned())
     }
 
     /// What a part refers to inside the package. Those of the package itself are under "".
-    pub fn links(&mut self, part: &str) -> Result<Vec<Link>, String> {
-        let listing = beside(part, &format!("_rels/{}.rels", part.rsplit('/').next().unwrap_or_default()));
+    pub fn links(&mut self, part: &str) -> Result<Vec<Link>, DocumentError> {
+        let file_name = part.rsplit('/').next().unwrap_or_default();
+        let listing = beside(part, &format!("_rels/{file_name}.rels"));
         if !self.has(&listing) {
             return Ok(Vec::new());
         }
-        let link = |node: Node<'_, '_>| {
-            let kind = node.attribute("Type")?.rsplit('/').next()?.to_owned();
-            let link =
-                Link { id: node.attribute("Id")?.to_owned(), kind, part: beside(part, node.attribute("Target")?) };
-            (node.attribute("TargetMode") != Some("External")).then_some(link)
-        };
-        Ok(parse(&self.part(&listing)?)?.descendants().filter_map(link).collect())
+        let xml = self.part(&listing)?;
+        Ok(parse(&xml)?.descendants().filter_map(|node| Link::internal(node, part)).collect())
     }
 
-    pub fn main_part(&mut self) -> Result<String, String> {
+    pub fn main_part(&mut self) -> Result<String, DocumentError> {
         let main = self.links("")?.into_iter().find(|link| link.kind == "officeDocument");
-        main.map(|link| link.part).ok_or_else(|| damaged("it has no main part"))
+        Ok(main.ok_or(Damage::NoMainPart)?.part)
+    }
+}
+
+impl Link {
+    /// `None` if the node is no link, or leads out of the package.
+    fn internal(node: Node<'_, '_>, from_part: &str) -> Option<Self> {
+        if node.attribute("TargetMode") == Some("External") {
+            return None;
+        }
+        Some(Self {
+            id: node.attribute("Id")?.to_owned(),
+            kind: node.attribute("Type")?.rsplit('/').next()?.to_owned(),
+            part: beside(from_part, node.attribute("Target")?),
+        })
+    }
+}
+
+pub fn note_unread_objects(links: &[Link], draft: &mut Draft) {
+    let count = links.iter().filter(|link| OBJECTS.contains(&link.kind.as_str())).count();
+    if count > 0 {
+        draft.note(DocumentNotice::UnreadObjects(count));
     }
 }
 
@@ -68,13 +97,19 @@ pub fn beside(part: &str, target: &str) -> String {
     let target = percent_encoding::percent_decode_str(target).decode_utf8_lossy();
     let mut path: Vec<&str> = if target.starts_with('/') { Vec::new() } else { part.split('/').collect() };
     path.pop();
-    for step in target.split('/').filter(|step| !["", "."].contains(step)) {
-        if step == ".." { _ = path.pop() } else { path.push(step) }
+    for step in target.split('/') {
+        match step {
+            "" | "." => {}
+            ".." => {
+                path.pop();
+            }
+            name => path.push(name),
+        }
     }
     path.join("/")
 }
 
-pub fn parse(xml: &str) -> Result<Document<'_>, String> {
+pub fn parse(xml: &str) -> Result<Document<'_>, DocumentError> {
     Document::parse_with_options(xml, ParsingOptions { allow_dtd: true, ..ParsingOptions::default() }).map_err(damaged)
 }
 
@@ -89,8 +124,13 @@ pub trait Xml<'a, 'x>: Sized {
     /// The descendants that are in no such element.
     fn content(&self) -> impl Iterator<Item = Self>;
 
+    /// The `val` attribute of the descendant at the end of these steps.
     fn value(&self, path: &[&str]) -> Option<&'a str> {
         self.at(path)?.get("val")
+    }
+
+    fn number(&self, path: &[&str]) -> Option<usize> {
+        self.value(path)?.parse().ok()
     }
 }
 

@@ -2,8 +2,8 @@
 
 use std::io::{self, BufRead, BufReader, Chain, Cursor, Read};
 
-use super::kind::{Codec, Kind};
-use crate::wording::{counted, size};
+use super::{FileKind, Reader};
+use crate::ingest::IngestNotice;
 
 const INPUT_BUFFER_BYTES: usize = 128 << 10;
 const XZ_MEMORY_KB: u32 = 300 << 10;
@@ -15,8 +15,24 @@ const PADDING: &[u8] = b"\0\n\r\t ";
 /// The bytes that were read to know the codec, and then the rest.
 type Input<R> = Chain<Cursor<Vec<u8>>, BufReader<R>>;
 
+#[derive(Clone, Copy)]
+pub enum Codec {
+    Gzip,
+    Bzip2,
+    Xz,
+    Zstd,
+}
+
+/// The header, and then a block or the end of an empty stream. `BZh` alone could be text.
+pub fn starts_bzip2(head: &[u8]) -> bool {
+    matches!(head, [b'B', b'Z', b'h', b'1'..=b'9', 0x31, 0x41, 0x59, ..] | [b'B', b'Z', b'h', _, 0x17, 0x72, ..])
+}
+
+pub fn starts_skippable_zstd_frame(head: &[u8]) -> bool {
+    matches!(head, [0x50..=0x5f, 0x2a, 0x4d, 0x18, ..])
+}
+
 pub struct Decompressor<R: Read> {
-    codec: Codec,
     /// `None` after the last stream.
     decoder: Option<Decoder<R>>,
     unpacked_bytes: u64,
@@ -40,23 +56,15 @@ enum Decoder<R: Read> {
 impl<R: Read> Decompressor<R> {
     pub fn new(codec: Codec, compressed: R) -> io::Result<Self> {
         let input = Cursor::new(Vec::new()).chain(BufReader::with_capacity(INPUT_BUFFER_BYTES, compressed));
-        Ok(Self { codec, decoder: Some(Decoder::new(codec, input)?), unpacked_bytes: 0, ending: Ending::Clean })
+        Ok(Self { decoder: Some(Decoder::new(codec, input)?), unpacked_bytes: 0, ending: Ending::Clean })
     }
 
     /// What the reader should know, once all has been read.
-    pub fn notice(&self) -> Option<String> {
-        let codec = self.codec.name();
+    pub fn notice(&self, codec: &'static str) -> Option<IngestNotice<'static>> {
         match self.ending {
             Ending::Clean => None,
-            Ending::Truncated => Some(format!(
-                "The {codec} file is truncated: this is only its first {}, and the last line may be cut. \
-                 Get a whole copy for the rest.",
-                size(self.unpacked_bytes)
-            )),
-            Ending::Junk { bytes } => Some(format!(
-                "Not read: {} of other data after the end of the {codec} stream.",
-                counted(bytes as usize, "byte")
-            )),
+            Ending::Truncated => Some(IngestNotice::StreamTruncated { codec, unpacked_bytes: self.unpacked_bytes }),
+            Ending::Junk { bytes } => Some(IngestNotice::DataAfterStream { codec, bytes: bytes as usize }),
         }
     }
 
@@ -65,7 +73,9 @@ impl<R: Read> Decompressor<R> {
         let mut magic = Vec::new();
         input.by_ref().take(MAGIC_BYTES).read_to_end(&mut magic)?;
         let (_, mut rest) = input.into_inner();
-        if let Kind::Compressed(codec) = Kind::of("", &magic) {
+        if let Some(kind) = FileKind::of_content(&magic)
+            && let Reader::Compressed { codec, .. } = kind.reader
+        {
             self.decoder = Some(Decoder::new(codec, Cursor::new(magic).chain(rest))?);
         } else if !magic.is_empty() {
             self.ending = Ending::Junk { bytes: magic.len() as u64 + io::copy(&mut rest, &mut io::sink())? };
@@ -130,8 +140,11 @@ impl<R: Read> Decoder<R> {
 }
 
 fn skip_padding(input: &mut impl BufRead) -> io::Result<()> {
-    while let padding @ 1.. = input.fill_buf()?.iter().take_while(|byte| PADDING.contains(byte)).count() {
+    loop {
+        let padding = input.fill_buf()?.iter().take_while(|byte| PADDING.contains(byte)).count();
+        if padding == 0 {
+            return Ok(());
+        }
         input.consume(padding);
     }
-    Ok(())
 }
