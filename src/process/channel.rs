@@ -14,13 +14,16 @@ use rustix::net::{
     recvmsg, sendmsg,
 };
 
-const PREFIX_BYTES: usize = 16;
+const LENGTH_BYTES: usize = size_of::<u64>();
+const PREFIX_BYTES: usize = 2 * LENGTH_BYTES;
 const FIRST_READ_BYTES: usize = 4 << 10;
 const READ_BYTES: usize = 256 << 10;
+/// What stays allocated after a large frame.
+const MAX_KEPT_BYTES: usize = 8 * READ_BYTES;
 /// The most that an untrusted peer can make us hold.
 const MAX_UNTRUSTED_FRAME: usize = 16 << 20;
 /// How long an untrusted peer may leave our bytes unread.
-const WRITE_PATIENCE: Duration = Duration::from_secs(5);
+const WRITE_TIMEOUT: Duration = Duration::from_secs(5);
 
 pub struct Frame {
     pub header: Vec<u8>,
@@ -41,7 +44,7 @@ impl Channel {
     /// A channel to a process that is not trusted, and the end to hand to it.
     pub fn to_child() -> io::Result<(Self, OwnedFd)> {
         let (ours, theirs) = UnixStream::pair()?;
-        ours.set_write_timeout(Some(WRITE_PATIENCE))?;
+        ours.set_write_timeout(Some(WRITE_TIMEOUT))?;
         Ok((Self::new(ours, false), theirs.into()))
     }
 
@@ -84,9 +87,9 @@ impl Channel {
         }
     }
 
-    /// The next frame if it is whole within `patience`. A partial one is kept for the next call.
-    pub fn receive_within(&mut self, patience: Duration) -> io::Result<Option<Frame>> {
-        let deadline = Instant::now() + patience;
+    /// The next frame if it is whole within `timeout`. A partial one is kept for the next call.
+    pub fn receive_within(&mut self, timeout: Duration) -> io::Result<Option<Frame>> {
+        let deadline = Instant::now() + timeout;
         loop {
             if let Some(frame) = self.take_frame()? {
                 return Ok(Some(frame));
@@ -117,7 +120,9 @@ impl Channel {
             scratch.resize(READ_BYTES, 0);
         }
         for message in control.drain() {
-            if let (RecvAncillaryMessage::ScmRights(descriptors), true) = (message, self.peer_is_trusted) {
+            if self.peer_is_trusted
+                && let RecvAncillaryMessage::ScmRights(descriptors) = message
+            {
                 self.descriptors.extend(descriptors);
             }
         }
@@ -125,26 +130,28 @@ impl Channel {
     }
 
     fn take_frame(&mut self) -> io::Result<Option<Frame>> {
-        let [header, body, ..] = self.unread.as_chunks::<8>().0 else { return Ok(None) };
-        let [header, body] = [header, body].map(|length| u64::from_le_bytes(*length) as usize);
-        let length = header.saturating_add(body);
+        let (lengths, _) = self.unread.as_chunks::<LENGTH_BYTES>();
+        let [header_length, body_length, ..] = *lengths else { return Ok(None) };
+        let header_length = u64::from_le_bytes(header_length) as usize;
+        let body_length = u64::from_le_bytes(body_length) as usize;
+        let length = header_length.saturating_add(body_length);
         if !self.peer_is_trusted && length > MAX_UNTRUSTED_FRAME {
             return Err(io::Error::new(io::ErrorKind::InvalidData, "its message is too large"));
         }
         if self.unread.len() < PREFIX_BYTES + length {
             return Ok(None);
         }
-        let (header, body) = self.unread[PREFIX_BYTES..][..length].split_at(header);
+        let (header, body) = self.unread[PREFIX_BYTES..][..length].split_at(header_length);
         let frame = Frame { header: header.to_vec(), body: body.to_vec() };
         self.unread.drain(..PREFIX_BYTES + length);
-        self.unread.shrink_to(8 * READ_BYTES);
+        self.unread.shrink_to(MAX_KEPT_BYTES);
         Ok(Some(frame))
     }
 }
 
-pub fn is_readable(socket: impl AsFd, patience: Duration) -> io::Result<bool> {
-    let patience = Timespec::try_from(patience).map_err(io::Error::other)?;
-    match poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&patience)) {
+pub fn is_readable(socket: impl AsFd, timeout: Duration) -> io::Result<bool> {
+    let timeout = Timespec::try_from(timeout).map_err(io::Error::other)?;
+    match poll(&mut [PollFd::new(&socket, PollFlags::IN)], Some(&timeout)) {
         Err(Errno::INTR) => Ok(false),
         ready => Ok(ready? > 0),
     }

@@ -1,8 +1,8 @@
-//! The minder: a fork of the server that stands between it and a program.
+//! The reaper: a fork of the server that stands between it and a program.
 //!
 //! It is the program's parent and a subreaper, so everything that the program starts ends up under
-//! it, even after `setsid`. When the program exits, or the leash is dropped, or the server dies, it
-//! kills them all and exits with the program's status. Since the server has threads, the minder
+//! it, even after `setsid`. When the program exits, or its `KillGuard` is dropped, or the server dies,
+//! it kills them all and exits with the program's status. Since the server has threads, the reaper
 //! makes only async-signal-safe calls.
 
 use std::io;
@@ -13,28 +13,39 @@ use std::process::Command;
 use std::sync::atomic::{AtomicI32, Ordering};
 use std::time::Duration;
 
+use rustix::net::{RecvFlags, recv};
+
+use super::{MAX_DESCRIPTORS, exit_code_for_signal};
+
 /// A helper that is about to exit, such as git's maintenance after a commit, gets this many pauses to do so.
 const GRACE_PAUSES: usize = 100;
 const PAUSE: Duration = Duration::from_millis(1);
 
+/// The reaper's end of its socket to the server. It has no other descriptor.
+const SERVER_SOCKET: i32 = 0;
+/// Children that do not fit are listed in the next round.
+const CHILD_LIST_BYTES: usize = 4096;
+
+/// The program's process id, for the signal handler.
 static PROGRAM: AtomicI32 = AtomicI32::new(0);
 
 /// Dropping it ends the program and all that it has started.
 pub struct KillGuard {
-    line: UnixStream,
+    /// The reaper acts when it closes.
+    socket: UnixStream,
 }
 
 impl KillGuard {
-    /// Whether the program left processes running when it exited. The minder has ended them.
+    /// Whether the program left processes running when it exited. The reaper has ended them.
     pub fn left_processes(&self) -> bool {
-        rustix::net::recv(&self.line, &mut [0], rustix::net::RecvFlags::DONTWAIT).is_ok_and(|(read, _)| read > 0)
+        recv(&self.socket, &mut [0], RecvFlags::DONTWAIT).is_ok_and(|(read, _)| read > 0)
     }
 }
 
-/// Makes `command` run under a minder, in a session of its own and so without a terminal. Any
+/// Makes `command` run under a reaper, in a session of its own and so without a terminal. Any
 /// `pre_exec` that is added later applies to the program alone.
 pub fn mind(command: &mut Command) -> io::Result<KillGuard> {
-    let (watched, line) = UnixStream::pair()?;
+    let (reapers_end, socket) = UnixStream::pair()?;
     // SAFETY: from here to `exec` or `_exit`, only async-signal-safe calls are made.
     unsafe {
         command.pre_exec(move || {
@@ -43,36 +54,41 @@ pub fn mind(command: &mut Command) -> io::Result<KillGuard> {
             rustix::process::set_child_subreaper(Some(rustix::process::getpid()))?;
             match libc::fork() {
                 ..0 => Err(io::Error::last_os_error()),
-                0 => Ok(rustix::process::setsid().map(drop)?),
-                program => watch(program, watched.as_raw_fd()),
+                0 => {
+                    rustix::process::setsid()?;
+                    Ok(())
+                }
+                program => become_reaper(program, reapers_end.as_raw_fd()),
             }
         });
     }
-    Ok(KillGuard { line })
+    Ok(KillGuard { socket })
 }
 
-unsafe fn watch(program: i32, line: i32) -> ! {
+unsafe fn become_reaper(program: i32, socket: i32) -> ! {
     PROGRAM.store(program, Ordering::Relaxed);
     // SAFETY: these are plain system calls, on this process's own descriptors and children.
     unsafe {
-        libc::dup2(line, 0);
-        close_from(1);
+        libc::dup2(socket, SERVER_SOCKET);
+        close_from(SERVER_SOCKET + 1);
         libc::signal(libc::SIGPIPE, libc::SIG_IGN);
         libc::signal(libc::SIGCHLD, reap as *const () as libc::sighandler_t);
-        reap(0);
-        while libc::read(0, [0u8].as_mut_ptr().cast(), 1) < 0 {}
-        finish(128 + libc::SIGKILL)
+        // The program may have ended before the handler was set.
+        reap(libc::SIGCHLD);
+        // The server never writes, so this returns when its end closes.
+        while libc::read(SERVER_SOCKET, [0u8].as_mut_ptr().cast(), 1) < 0 {}
+        kill_all_and_exit(exit_code_for_signal(libc::SIGKILL))
     }
 }
 
 unsafe fn close_from(first: i32) {
-    // SAFETY: nothing in the minder uses a descriptor but the first.
+    // SAFETY: nothing in the reaper uses a descriptor but the first.
     unsafe {
         #[cfg(target_os = "linux")]
         if libc::syscall(libc::SYS_close_range, first, u32::MAX, 0) == 0 {
             return;
         }
-        for descriptor in first..super::MAX_DESCRIPTORS as i32 {
+        for descriptor in first..MAX_DESCRIPTORS as i32 {
             libc::close(descriptor);
         }
     }
@@ -84,11 +100,16 @@ extern "C" fn reap(_signal: libc::c_int) {
     while let ended @ 1.. = unsafe { libc::waitpid(-1, &raw mut status, libc::WNOHANG) } {
         if ended == PROGRAM.load(Ordering::Relaxed) {
             report_running_children();
-            finish(if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { 128 + libc::WTERMSIG(status) });
+            kill_all_and_exit(exit_code(status));
         }
     }
 }
 
+fn exit_code(status: libc::c_int) -> i32 {
+    if libc::WIFEXITED(status) { libc::WEXITSTATUS(status) } else { exit_code_for_signal(libc::WTERMSIG(status)) }
+}
+
+/// Sends the server a byte if any child outlasts the grace period.
 fn report_running_children() {
     let mut pauses = 0;
     while pauses < GRACE_PAUSES {
@@ -103,27 +124,41 @@ fn report_running_children() {
         }
     }
     // SAFETY: the byte is valid for the call.
-    unsafe { libc::write(0, [1u8].as_ptr().cast(), 1) };
+    unsafe { libc::write(SERVER_SOCKET, [1u8].as_ptr().cast(), 1) };
 }
 
-/// Each child that dies hands its own children to the minder, so this goes on until there are none.
-fn finish(code: i32) -> ! {
-    let mut list = [0u8; 4096];
-    // SAFETY: plain system calls; `list` is valid for its length.
+/// Each child that dies hands its own children to the reaper, so this goes on until there are none.
+fn kill_all_and_exit(code: i32) -> ! {
+    // SAFETY: these are plain system calls, on this process's own children.
     unsafe {
         libc::signal(libc::SIGCHLD, libc::SIG_DFL);
         libc::kill(-PROGRAM.load(Ordering::Relaxed), libc::SIGKILL);
-        loop {
-            let children = libc::open(c"/proc/thread-self/children".as_ptr(), libc::O_RDONLY);
-            let length = libc::read(children, list.as_mut_ptr().cast(), list.len()).max(0) as usize;
-            libc::close(children);
-            let ids = list[..length]
-                .split_inclusive(|&byte| byte == b' ')
-                .filter_map(|id| str::from_utf8(id.strip_suffix(b" ")?).ok()?.parse().ok());
-            if ids.map(|child| libc::kill(child, libc::SIGKILL)).filter(|&failed| failed == 0).count() == 0 {
-                libc::_exit(code);
-            }
+        while kill_children() {
             libc::wait(std::ptr::null_mut());
         }
+        libc::_exit(code)
     }
+}
+
+/// Whether there was any that could be killed.
+fn kill_children() -> bool {
+    let mut list = [0u8; CHILD_LIST_BYTES];
+    // SAFETY: `list` is valid for its length.
+    let length = unsafe {
+        let file = libc::open(c"/proc/thread-self/children".as_ptr(), libc::O_RDONLY);
+        let length = libc::read(file, list.as_mut_ptr().cast(), list.len());
+        libc::close(file);
+        length.max(0) as usize
+    };
+    let mut has_killed = false;
+    for child in list[..length].split_inclusive(|&byte| byte == b' ').filter_map(whole_id) {
+        // SAFETY: it takes no pointer.
+        has_killed |= unsafe { libc::kill(child, libc::SIGKILL) } == 0;
+    }
+    has_killed
+}
+
+/// An id without its closing space was cut off, and would name another process.
+fn whole_id(entry: &[u8]) -> Option<i32> {
+    str::from_utf8(entry.strip_suffix(b" ")?).ok()?.parse().ok()
 }

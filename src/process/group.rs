@@ -1,5 +1,6 @@
 //! The server's handle on a keeper and the processes under it.
 
+use std::fs;
 use std::io::{self, Read};
 use std::net::Shutdown;
 use std::os::fd::OwnedFd;
@@ -15,12 +16,14 @@ use super::channel::{Channel, is_readable};
 
 /// A worker and its copies are three at most. A group this large is forking on its own.
 pub const RUNAWAY_GROUP: usize = 12;
-const PURGE_PATIENCE: Duration = Duration::from_secs(1);
+const PURGE_TIMEOUT: Duration = Duration::from_secs(1);
+const PURGE_PAUSE: Duration = Duration::from_millis(2);
 
 /// Dropping it kills every process of the group.
 pub struct Group {
     keeper: Child,
-    line: UnixStream,
+    /// The keeper reports exits on it, and kills the group when it closes.
+    socket: UnixStream,
     /// A fork of the host inherits this value, and must leave the processes alone.
     owner: Pid,
 }
@@ -28,11 +31,11 @@ pub struct Group {
 impl Group {
     /// Starts a program that calls `keeper::split_off`, and returns the channel to its worker.
     pub fn spawn(mut command: Command) -> io::Result<(Self, Channel)> {
-        let (line, keeper_end) = UnixStream::pair()?;
+        let (socket, keeper_end) = UnixStream::pair()?;
         let (channel, worker_end) = Channel::to_child()?;
         command.stdin(OwnedFd::from(keeper_end)).stdout(worker_end).stderr(Stdio::piped());
         let keeper = command.process_group(0).spawn()?;
-        Ok((Self { keeper, line, owner: getpid() }, channel))
+        Ok((Self { keeper, socket, owner: getpid() }, channel))
     }
 
     /// Ends a group that failed to start, and returns what it wrote to stderr.
@@ -72,7 +75,8 @@ impl Group {
     pub fn purge(&self, spared: Pid) -> bool {
         let _ = kill_process_group(self.leader(), Signal::STOP);
         let _ = kill_process(self.leader(), Signal::CONT);
-        let deadline = Instant::now() + PURGE_PATIENCE;
+        let deadline = Instant::now() + PURGE_TIMEOUT;
+        // Two are enough to show that it is not alone.
         while self.members(2) != [spared] {
             if Instant::now() > deadline {
                 return false;
@@ -80,16 +84,16 @@ impl Group {
             for pid in self.members(usize::MAX).into_iter().filter(|&pid| pid != spared) {
                 self.signal(pid, Signal::KILL);
             }
-            std::thread::sleep(Duration::from_millis(2));
+            std::thread::sleep(PURGE_PAUSE);
         }
         kill_process_group(self.leader(), Signal::CONT).is_ok()
     }
 
-    /// How `pid` ended, if the keeper reports it within `patience`.
-    pub fn exit_of(&mut self, pid: Pid, patience: Duration) -> Option<ExitStatus> {
+    /// How `pid` ended, if the keeper reports it within `timeout`.
+    pub fn exit_of(&mut self, pid: Pid, timeout: Duration) -> Option<ExitStatus> {
         let mut report = [[0; 4]; 2];
-        while is_readable(&self.line, patience).ok()? {
-            self.line.read_exact(report.as_flattened_mut()).ok()?;
+        while is_readable(&self.socket, timeout).ok()? {
+            self.socket.read_exact(report.as_flattened_mut()).ok()?;
             let [ended, status] = report.map(i32::from_le_bytes);
             if Pid::from_raw(ended) == Some(pid) {
                 return Some(ExitStatus::from_raw(status));
@@ -112,16 +116,20 @@ pub(super) fn descendants(pid: Pid, limit: usize) -> Vec<Pid> {
 }
 
 fn children(pid: Pid) -> Vec<Pid> {
-    let threads = std::fs::read_dir(format!("/proc/{}/task", pid.as_raw_nonzero())).into_iter().flatten();
-    let lists = threads.filter_map(|thread| std::fs::read_to_string(thread.ok()?.path().join("children")).ok());
-    lists.collect::<String>().split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)).collect()
+    let Ok(threads) = fs::read_dir(format!("/proc/{}/task", pid.as_raw_nonzero())) else { return Vec::new() };
+    let mut children = Vec::new();
+    for thread in threads.flatten() {
+        let list = fs::read_to_string(thread.path().join("children")).unwrap_or_default();
+        children.extend(list.split_whitespace().filter_map(|id| Pid::from_raw(id.parse().ok()?)));
+    }
+    children
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
         if self.owner == getpid() {
             let _ = kill_process_group(self.leader(), Signal::KILL);
-            let _ = self.line.shutdown(Shutdown::Both);
+            let _ = self.socket.shutdown(Shutdown::Both);
             let _ = self.keeper.wait();
         }
     }

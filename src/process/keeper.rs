@@ -1,20 +1,21 @@
 //! The keeper: the small, unconfined leader of a worker's process group.
 //!
-//! It reaps the workers, reports how each ended, and kills the whole group when its line to the
-//! server closes. The kernel closes that line however the server dies, so nothing outlives it.
+//! It reaps the workers, reports how each ended, and kills the whole group when its socket to the
+//! server closes. The kernel closes that socket however the server dies, so nothing outlives it.
 
-use std::fs::OpenOptions;
 use std::io;
 use std::os::fd::OwnedFd;
 use std::time::{Duration, Instant};
 
+use rustix::net::{SendFlags, send};
 use rustix::process::{Signal, getpid, kill_current_process_group};
 use rustix::stdio::{dup2_stderr, dup2_stdin, dup2_stdout, stdin, stdout};
 
 use super::channel::is_readable;
 use super::group::{RUNAWAY_GROUP, descendants};
+use super::{memory, open_null};
 
-const LOOK_EVERY: Duration = Duration::from_millis(500);
+const COUNT_EVERY: Duration = Duration::from_millis(500);
 
 /// Splits a process that `Group::spawn` started in two. The parent becomes the keeper and never
 /// returns. The child gets its socket to the server, and `/dev/null` for its standard streams.
@@ -22,7 +23,7 @@ const LOOK_EVERY: Duration = Duration::from_millis(500);
 /// # Safety
 /// The process must have a single thread.
 pub unsafe fn split_off() -> io::Result<OwnedFd> {
-    let null = OpenOptions::new().read(true).write(true).open("/dev/null")?;
+    let null = open_null()?;
     let socket = stdout().try_clone_to_owned()?;
     dup2_stdout(&null)?;
     #[cfg(target_os = "linux")]
@@ -39,7 +40,7 @@ pub unsafe fn split_off() -> io::Result<OwnedFd> {
         // SAFETY: ignoring the signal makes the kernel reap this worker's discarded copies.
         unsafe { libc::signal(libc::SIGCHLD, libc::SIG_IGN) };
         dup2_stdin(&null)?;
-        super::memory::exit_when_exhausted();
+        memory::exit_when_exhausted();
         return Ok(socket);
     }
     drop(socket);
@@ -49,17 +50,21 @@ pub unsafe fn split_off() -> io::Result<OwnedFd> {
     std::process::abort()
 }
 
-/// Returns when the line closes, or when the group grows while the server is not watching.
+/// Returns when the socket closes, or when the group grows while the server is not watching.
 fn wait_for_the_end() {
-    let (mut next_look, mut was_large) = (Instant::now() + LOOK_EVERY, false);
-    while let Ok(false) = is_readable(stdin(), next_look.saturating_duration_since(Instant::now())) {
-        if Instant::now() >= next_look {
-            let is_large = descendants(getpid(), RUNAWAY_GROUP).len() == RUNAWAY_GROUP;
-            if is_large && was_large {
-                return;
-            }
-            (next_look, was_large) = (Instant::now() + LOOK_EVERY, is_large);
+    let mut next_count = Instant::now() + COUNT_EVERY;
+    let mut was_large = false;
+    while let Ok(false) = is_readable(stdin(), next_count.saturating_duration_since(Instant::now())) {
+        // A signal ended the wait early.
+        if Instant::now() < next_count {
+            continue;
         }
+        let is_large = descendants(getpid(), RUNAWAY_GROUP).len() == RUNAWAY_GROUP;
+        if is_large && was_large {
+            return;
+        }
+        was_large = is_large;
+        next_count = Instant::now() + COUNT_EVERY;
     }
 }
 
@@ -78,6 +83,6 @@ extern "C" fn report_exits(_signal: libc::c_int) {
         }
         let report = [pid, status].map(i32::to_le_bytes);
         // A server that is not listening must not hold up the keeper.
-        let _ = rustix::net::send(stdin(), report.as_flattened(), rustix::net::SendFlags::DONTWAIT);
+        let _ = send(stdin(), report.as_flattened(), SendFlags::DONTWAIT);
     }
 }
