@@ -2,15 +2,15 @@
 
 use std::io;
 use std::os::fd::{AsRawFd, OwnedFd};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use landlock::{
     ABI, Access, AccessFs, AccessNet, BitFlags, PathBeneath, Ruleset, RulesetAttr, RulesetCreated, RulesetCreatedAttr,
     RulesetError, RulesetStatus, Scope, path_beneath_rules,
 };
-use rustix::fs::{Mode, OFlags, openat};
 
 use super::Grants;
+use super::paths::{locate, outermost};
 
 /// This version adds the refusal of Unix sockets outside the writable paths.
 const COMMAND_ABI: ABI = ABI::V9;
@@ -41,33 +41,32 @@ fn writing() -> BitFlags<AccessFs> {
 
 /// Fails with `Unsupported` if the kernel has no Landlock.
 pub fn for_command(grants: &Grants) -> io::Result<CommandRules> {
-    let abi = COMMAND_ABI;
-    let rule = |path: &PathBuf, access: BitFlags<AccessFs>| {
-        let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-        let opened = match path.parent().zip(path.file_name()) {
-            Some((folder, name)) => openat(super::open_folder(folder, false).ok()?, name, flags, Mode::empty()).ok()?,
-            None => super::open_folder(path, false).ok()?,
-        };
-        let access = if path.is_dir() { access } else { access & AccessFs::from_file(abi) };
-        Some(Ok::<_, RulesetError>(PathBeneath::new(opened, access)))
-    };
-    let reading = AccessFs::Execute | AccessFs::ReadFile | AccessFs::ReadDir;
-    let build = || {
-        let ruleset =
-            Ruleset::default().handle_access(AccessFs::from_all(abi))?.scope(Scope::from_all(abi))?.create()?;
-        let ruleset = ruleset.add_rules(grants.readable.iter().filter_map(|path| rule(path, reading)))?;
-        ruleset.add_rules(grants.writable.iter().filter_map(|path| rule(path, writing())))
-    };
-    let rules = build().map_err(io::Error::other)?;
+    let rules = command_ruleset(grants).map_err(io::Error::other)?;
     let descriptor = Option::<OwnedFd>::from(rules.try_clone()?).ok_or(io::ErrorKind::Unsupported)?;
     Ok(CommandRules { rules, descriptor })
+}
+
+fn command_ruleset(grants: &Grants) -> Result<RulesetCreated, RulesetError> {
+    let reading = AccessFs::Execute | AccessFs::ReadFile | AccessFs::ReadDir;
+    let handled = Ruleset::default().handle_access(AccessFs::from_all(COMMAND_ABI))?;
+    let ruleset = handled.scope(Scope::from_all(COMMAND_ABI))?.create()?;
+    // A rule covers all that is beneath its path.
+    let readable = outermost(grants.readable.iter().map(PathBuf::as_path));
+    let ruleset = ruleset.add_rules(readable.into_iter().filter_map(|path| rule(path, reading)))?;
+    ruleset.add_rules(grants.writable.iter().filter_map(|path| rule(path, writing())))
+}
+
+/// `None` if the path cannot be opened. For a file, the crate leaves out the rights that only a folder can have.
+fn rule(path: &Path, access: BitFlags<AccessFs>) -> Option<Result<PathBeneath<OwnedFd>, RulesetError>> {
+    let place = locate(path).ok()??;
+    Some(Ok(PathBeneath::new(place, access)))
 }
 
 /// Neither method allocates.
 impl CommandRules {
     pub fn allow_writing(&mut self, folder: OwnedFd) -> io::Result<()> {
-        let added = (&mut self.rules).add_rule(PathBeneath::new(folder, writing()));
-        added.map(drop).map_err(|_| io::Error::last_os_error())
+        (&mut self.rules).add_rule(PathBeneath::new(folder, writing())).map_err(|_| io::Error::last_os_error())?;
+        Ok(())
     }
 
     pub fn enter(&self) -> io::Result<()> {

@@ -1,15 +1,19 @@
 //! What a sandbox process may do, as data, and the kernel features that enforce it.
 //!
-//! A process applies its `Policy` to itself, once, before it starts a thread. The `Protection` that
-//! comes back is what a probe then saw, not what was asked for.
+//! A worker applies its `Policy` to itself, once, before it starts a thread. The `Protection` that
+//! comes back is what a probe then saw, not what was asked for. A command is confined by the server,
+//! with a `CommandPolicy`.
 
 mod command;
+#[cfg(target_os = "linux")]
+mod command_linux;
 #[cfg(target_os = "linux")]
 mod landlock;
 #[cfg(target_os = "linux")]
 mod mounts;
 #[cfg(target_os = "linux")]
 mod namespace;
+mod paths;
 #[cfg(target_os = "linux")]
 mod private_root;
 mod route;
@@ -19,13 +23,12 @@ mod seatbelt;
 mod seccomp;
 pub mod worker_paths;
 
-use std::os::fd::OwnedFd;
 use std::path::{Path, PathBuf};
 use std::{fmt, fs, io};
 
 pub use command::{CommandPolicy, CommandProtection, Grants};
+pub use paths::{granted_around, open_folder};
 pub use route::Route;
-use rustix::fs::{Mode, OFlags, mkdirat, openat};
 use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
 use serde::{Deserialize, Serialize};
 
@@ -98,88 +101,40 @@ impl Policy {
 
     #[cfg(target_os = "macos")]
     fn apply_platform(&self) -> io::Result<bool> {
-        seatbelt::restrict(self).map(|()| false)
-    }
-}
-
-/// The paths that lie in none of the others.
-#[cfg(target_os = "linux")]
-fn outermost<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<&'a Path> {
-    let mut paths: Vec<_> = paths.collect();
-    paths.sort();
-    paths.dedup_by(|inner, outer| inner.starts_with(outer));
-    paths
-}
-
-/// The paths that exist, resolved. One that holds a `private` folder is replaced by its other contents.
-pub fn granted_around(paths: impl Iterator<Item = PathBuf>, private: &[PathBuf]) -> Vec<PathBuf> {
-    let private: Vec<PathBuf> = private.iter().filter_map(|path| path.canonicalize().ok()).collect();
-    let mut granted = Vec::new();
-    paths.for_each(|path| grant_around(&path, &private, &mut granted));
-    granted
-}
-
-/// Opens an absolute path one folder at a time, and fails at a symlink. With `create`, missing
-/// folders are made.
-pub fn open_folder(path: &Path, create: bool) -> io::Result<OwnedFd> {
-    #[cfg(target_os = "linux")]
-    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC | OFlags::PATH;
-    #[cfg(not(target_os = "linux"))]
-    let flags = OFlags::DIRECTORY | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    path.iter().skip(1).try_fold(rustix::fs::open("/", flags, Mode::empty())?, |folder, name| {
-        let open = || openat(&folder, name, flags, Mode::empty());
-        Ok(match open() {
-            Err(rustix::io::Errno::NOENT) if create => {
-                mkdirat(&folder, name, Mode::from_bits_truncate(0o777)).and_then(|()| open())?
-            }
-            opened => opened?,
-        })
-    })
-}
-
-fn grant_around(path: &Path, private: &[PathBuf], readable: &mut Vec<PathBuf>) {
-    let Ok(path) = path.canonicalize() else { return };
-    if private.contains(&path) || readable.contains(&path) {
-        return;
-    }
-    if !private.iter().any(|secret| secret.starts_with(&path)) {
-        return readable.push(path);
-    }
-    for entry in fs::read_dir(&path).into_iter().flatten().flatten() {
-        // A link may lead into the private folder, and what it rightly leads to has its own grant.
-        if entry.file_type().is_ok_and(|kind| !kind.is_symlink()) {
-            grant_around(&entry.path(), private, readable);
-        }
+        seatbelt::restrict(self)?;
+        Ok(false)
     }
 }
 
 fn lower_limit(resource: Resource, limit: u64) -> io::Result<()> {
-    let limit = Some(getrlimit(resource).maximum.map_or(limit, |maximum| maximum.min(limit)));
+    let allowed = getrlimit(resource).maximum.unwrap_or(u64::MAX);
+    let limit = Some(limit.min(allowed));
     Ok(setrlimit(resource, Rlimit { current: limit, maximum: limit })?)
 }
 
 impl Protection {
     fn probe(private_root: bool) -> Self {
-        let denied =
-            |attempt: io::Result<fs::File>| attempt.is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied);
-        Self {
-            reads: if private_root { !Path::new("/proc/self/exe").exists() } else { denied(fs::File::open("/")) },
-            private_root,
-            effects: denied(fs::OpenOptions::new().write(true).open("/dev/null")),
-        }
+        let reads = if private_root { !Path::new("/proc/self/exe").exists() } else { is_denied(fs::File::open("/")) };
+        let effects = is_denied(fs::OpenOptions::new().write(true).open("/dev/null"));
+        Self { reads, effects, private_root }
     }
+}
+
+fn is_denied(attempt: io::Result<fs::File>) -> bool {
+    attempt.is_err_and(|error| error.kind() == io::ErrorKind::PermissionDenied)
 }
 
 impl fmt::Display for Protection {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str(match (cfg!(target_os = "macos"), self.reads) {
-            (true, true) => "Seatbelt; no memory limit",
-            (true, false) => "Seatbelt, which does not stop reading files; no memory limit",
-            (false, true) if self.private_root => {
+        let is_macos = cfg!(target_os = "macos");
+        out.write_str(match self {
+            Self { reads: true, .. } if is_macos => "Seatbelt; no memory limit",
+            Self { reads: false, .. } if is_macos => "Seatbelt, which does not stop reading files; no memory limit",
+            Self { reads: true, private_root: false, .. } => "Landlock, seccomp and a memory limit",
+            Self { reads: true, private_root: true, .. } => {
                 "a private mount namespace, seccomp and a memory limit; this kernel has no Landlock"
             }
-            (false, true) => "Landlock, seccomp and a memory limit",
-            (false, false) => {
+            Self { reads: false, .. } => {
                 "seccomp and a memory limit; this kernel has no Landlock and allows no private mount namespace, \
                  so nothing stops a cell from reading files"
             }

@@ -3,7 +3,7 @@
 //! This adds what Landlock cannot do. Landlock does not cover a file's mode, owner and times, and
 //! cannot keep one file read-only in a writable folder.
 
-use std::ffi::{CStr, CString};
+use std::ffi::CString;
 use std::io;
 use std::os::fd::{AsRawFd, FromRawFd, OwnedFd};
 use std::os::unix::fs::MetadataExt;
@@ -12,10 +12,11 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use rustix::fs::{CWD, FileType, Mode, OFlags, ResolveFlags, fstat, openat2};
+use rustix::fs::{FileType, Mode, OFlags, fstat};
 use rustix::io::Errno;
 
 use super::namespace::{Namespace, c_path, checked, mount_empty_folder, needs_user_namespace};
+use super::paths::{locate, outermost};
 use super::{Grants, SHARED_MEMORY};
 
 const OPEN_TREE_CLONE: libc::c_int = 1;
@@ -27,8 +28,7 @@ const WHOLE_TREE: libc::c_int = libc::AT_EMPTY_PATH | libc::AT_RECURSIVE;
 pub struct Mounts {
     namespace: Namespace,
     is_all_writable: bool,
-    /// Each with room for a copy of its mounts.
-    writable: Vec<(CString, Option<OwnedFd>)>,
+    writable: Vec<Writable>,
     read_only: Vec<CString>,
     pinned: Vec<CString>,
     hidden: Vec<CString>,
@@ -36,9 +36,19 @@ pub struct Mounts {
     cwd: CString,
 }
 
+struct Writable {
+    path: CString,
+    /// Its mounts, copied before all is made read-only.
+    copy: Option<OwnedFd>,
+}
+
 /// Whether commands in this workspace can have mounts of their own.
 pub fn are_offered(workspace: &Path) -> bool {
-    static KERNEL_ALLOWS: LazyLock<bool> = LazyLock::new(|| probe().unwrap_or(false));
+    static KERNEL_ALLOWS: LazyLock<bool> = LazyLock::new(|| {
+        let result = probe();
+        tracing::debug!(?result, "probed for private mounts");
+        result.unwrap_or(false)
+    });
     let is_another_users = || workspace.metadata().is_ok_and(|folder| folder.uid() != 0);
     let root_would_lose_access = rustix::process::geteuid().is_root() && needs_user_namespace() && is_another_users();
     !root_would_lose_access && *KERNEL_ALLOWS
@@ -62,22 +72,28 @@ impl Mounts {
     pub fn prepare(grants: &Grants, cwd: &Path) -> io::Result<Self> {
         let c_paths = |paths: &[PathBuf]| paths.iter().map(|path| c_path(path)).collect::<io::Result<Vec<_>>>();
         let shared_memory = Path::new(SHARED_MEMORY).canonicalize().ok();
-        // An empty one would hide what is granted in it.
         let holds_a_grant =
-            |folder: &&PathBuf| grants.readable.iter().chain(&grants.writable).any(|path| path.starts_with(folder));
-        let still_shared = shared_memory.as_ref().filter(holds_a_grant);
-        let private_shared_memory = shared_memory.as_deref().filter(|_| still_shared.is_none());
+            |folder: &Path| grants.readable.iter().chain(&grants.writable).any(|path| path.starts_with(folder));
         // A device can be written on a read-only mount.
-        let stored = grants.writable.iter().filter(|path| path.is_dir() || path.is_file());
-        let writable = super::outermost(stored.chain(still_shared).map(Path::new));
+        let mut writable: Vec<&Path> = grants.writable.iter().map(PathBuf::as_path).collect();
+        writable.retain(|path| path.metadata().is_ok_and(|kind| kind.is_dir() || kind.is_file()));
+        let mut private_shared_memory = None;
+        match shared_memory.as_deref() {
+            // An empty one would hide what is granted in it.
+            Some(folder) if holds_a_grant(folder) => writable.push(folder),
+            Some(folder) => private_shared_memory = Some(c_path(folder)?),
+            None => {}
+        }
+        let writable = outermost(writable.into_iter());
+        let not_yet_copied = |path| Ok(Writable { path: c_path(path)?, copy: None });
         Ok(Self {
             namespace: Namespace::prepare(),
             is_all_writable: writable == [Path::new("/")],
-            writable: writable.into_iter().map(|path| Ok((c_path(path)?, None))).collect::<io::Result<_>>()?,
+            writable: writable.into_iter().map(not_yet_copied).collect::<io::Result<_>>()?,
             read_only: c_paths(&grants.read_only)?,
             pinned: c_paths(&grants.pinned)?,
             hidden: c_paths(&grants.hidden)?,
-            private_shared_memory: private_shared_memory.map(c_path).transpose()?,
+            private_shared_memory,
             cwd: c_path(cwd)?,
         })
     }
@@ -89,13 +105,13 @@ impl Mounts {
     /// Gives the new `/dev/shm`, if there is one.
     pub fn enter(&mut self) -> io::Result<Option<OwnedFd>> {
         self.namespace.enter()?;
-        for (path, copy) in &mut self.writable {
-            *copy = locate(path)?.as_ref().map(copy_mounts).transpose()?;
+        for Writable { path, copy } in &mut self.writable {
+            *copy = locate(path.as_c_str())?.as_ref().map(copy_mounts).transpose()?;
         }
         // A mount point cannot be renamed or removed. The copies will cover these mounts, so files
         // still move in and out of a pinned folder, as they would not across a mount.
         for path in &self.pinned {
-            if let Some(place) = locate(path)? {
+            if let Some(place) = locate(path.as_c_str())? {
                 attach(&copy_mounts(&place)?, &place)?;
             }
         }
@@ -103,25 +119,25 @@ impl Mounts {
             self.allow_only_the_writable()?;
         }
         for path in &self.read_only {
-            if let Some(place) = locate(path)? {
+            if let Some(place) = locate(path.as_c_str())? {
                 cover_read_only(&place, &place)?;
             }
         }
         for path in &self.hidden {
-            if let Some((empty, place)) = locate(c"/dev/null")?.zip(locate(path)?) {
+            if let Some((empty, place)) = locate(c"/dev/null")?.zip(locate(path.as_c_str())?) {
                 cover_read_only(&empty, &place)?;
             }
         }
         self.leave_the_old_mounts()?;
         let Some(folder) = &self.private_shared_memory else { return Ok(None) };
         mount_empty_folder(folder)?;
-        locate(folder)
+        locate(folder.as_c_str())
     }
 
     fn allow_only_the_writable(&self) -> io::Result<()> {
         make_read_only(&locate(c"/")?.ok_or(Errno::NOENT)?)?;
-        for (path, copy) in &self.writable {
-            if let (Some(copy), Some(place)) = (copy, locate(path)?) {
+        for Writable { path, copy } in &self.writable {
+            if let (Some(copy), Some(place)) = (copy, locate(path.as_c_str())?) {
                 attach(copy, &place)?;
             }
         }
@@ -136,15 +152,6 @@ impl Mounts {
             rustix::stdio::dup2_stdin(rustix::fs::open(c"/dev/null", OFlags::CLOEXEC, Mode::empty())?)?;
         }
         Ok(())
-    }
-}
-
-/// `None` if the path is gone or out of reach, or has gained a symlink above its last part.
-fn locate(path: &CStr) -> io::Result<Option<OwnedFd>> {
-    let flags = OFlags::PATH | OFlags::NOFOLLOW | OFlags::CLOEXEC;
-    match openat2(CWD, path, flags, Mode::empty(), ResolveFlags::NO_SYMLINKS) {
-        Err(Errno::NOENT | Errno::NOTDIR | Errno::LOOP | Errno::ACCESS) => Ok(None),
-        opened => Ok(Some(opened?)),
     }
 }
 
@@ -169,7 +176,8 @@ fn attach(copy: &OwnedFd, place: &OwnedFd) -> io::Result<()> {
     let result = unsafe {
         libc::syscall(libc::SYS_move_mount, copy.as_raw_fd(), itself, place.as_raw_fd(), itself, MOVE_MOUNT_EMPTY_PATHS)
     };
-    checked(result).map(drop)
+    checked(result)?;
+    Ok(())
 }
 
 fn make_read_only(tree: &OwnedFd) -> io::Result<()> {
@@ -180,5 +188,6 @@ fn make_read_only(tree: &OwnedFd) -> io::Result<()> {
     let result = unsafe {
         libc::syscall(libc::SYS_mount_setattr, tree.as_raw_fd(), c"".as_ptr(), WHOLE_TREE, change.as_ptr(), size)
     };
-    checked(result).map(drop)
+    checked(result)?;
+    Ok(())
 }

@@ -48,13 +48,15 @@ pub fn mount(source: &CStr, target: &CStr, file_system: &CStr, flags: libc::c_ul
     // SAFETY: the strings are valid for the call.
     let result =
         unsafe { libc::mount(source.as_ptr(), target.as_ptr(), file_system.as_ptr(), flags, std::ptr::null()) };
-    checked(result.into()).map(drop)
+    checked(result.into())?;
+    Ok(())
 }
 
 pub fn mount_empty_folder(target: &CStr) -> io::Result<()> {
     mount(c"tmpfs", target, c"tmpfs", libc::MS_NOSUID | libc::MS_NODEV)
 }
 
+/// The result of a raw system call.
 pub fn checked(result: libc::c_long) -> io::Result<libc::c_long> {
     if result < 0 { Err(io::Error::last_os_error()) } else { Ok(result) }
 }

@@ -6,11 +6,13 @@
 use std::fs::{self, File};
 use std::io;
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::symlink;
 use std::path::{Path, PathBuf};
 
 use rustix::fs::{Mode, OFlags};
 
 use super::namespace::{Namespace, c_path, mount, mount_empty_folder};
+use super::paths::outermost;
 use super::{Policy, Route};
 
 /// The new root is put together on top of this folder, which every machine has.
@@ -31,7 +33,7 @@ pub fn enter(policy: &Policy) -> io::Result<()> {
     for (path, target) in symlinks {
         let link = staged(&path)?;
         if !link.is_symlink() {
-            std::os::unix::fs::symlink(target, link)?;
+            symlink(target, link)?;
         }
     }
     rustix::process::chroot(STAGE)?;
@@ -41,9 +43,10 @@ pub fn enter(policy: &Policy) -> io::Result<()> {
 /// Those that exist, and that lie in none of the others.
 fn open_all<'a>(paths: impl Iterator<Item = &'a Path>) -> Vec<(&'a Path, File)> {
     let open = |path| rustix::fs::open(path, OFlags::PATH | OFlags::CLOEXEC, Mode::empty()).ok();
-    super::outermost(paths).into_iter().filter_map(|path| Some((path, open(path)?.into()))).collect()
+    outermost(paths).into_iter().filter_map(|path| Some((path, open(path)?.into()))).collect()
 }
 
+/// Each with its target.
 fn symlinks_on(paths: &[PathBuf]) -> Vec<(PathBuf, PathBuf)> {
     let steps = paths.iter().flat_map(|path| Route::of(path).steps);
     steps.filter_map(|step| step.read_link().ok().map(|target| (step, target))).collect()

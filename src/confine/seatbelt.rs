@@ -4,6 +4,8 @@ use std::path::PathBuf;
 
 use super::{CommandPolicy, Policy};
 
+const DNS_SOCKET: &str = "/private/var/run/mDNSResponder";
+
 fn allow(operations: &str, paths: &[PathBuf]) -> String {
     rules(&format!("allow {operations}"), "subpath", paths)
 }
@@ -18,15 +20,18 @@ pub fn command_profile(policy: &CommandPolicy) -> String {
     let mut profile = String::from("(version 1)(allow default)");
     if let Some(grants) = &policy.files {
         profile += r#"(deny file-read-data file-write*)(allow file-read-data (literal "/") (subpath "/dev/fd"))"#;
-        profile +=
-            &(allow("file-read-data", &grants.readable) + &allow("file-read-data file-write*", &grants.writable));
+        profile += &allow("file-read-data", &grants.readable);
+        profile += &allow("file-read-data file-write*", &grants.writable);
         profile += &rules("deny file-write*", "subpath", &grants.read_only);
         profile += &rules("deny file-write-unlink", "literal", &grants.pinned);
         profile += "(deny network-outbound (remote unix-socket))";
-        profile +=
-            &allow("network-outbound", &[&grants.writable[..], &["/private/var/run/mDNSResponder".into()]].concat());
+        profile += &allow("network-outbound", &grants.writable);
+        profile += &allow("network-outbound", &[DNS_SOCKET.into()]);
     }
-    profile + if policy.deny_network { "(deny network* (remote ip))(deny network* (local ip))" } else { "" }
+    if policy.deny_network {
+        profile += "(deny network* (remote ip))(deny network* (local ip))";
+    }
+    profile
 }
 
 fn profile(policy: &Policy) -> String {
@@ -55,10 +60,11 @@ pub fn restrict(policy: &Policy) -> std::io::Result<()> {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::confine::Grants;
 
     #[test]
     fn a_command_gets_its_grants_after_the_denial() {
-        let grants = crate::confine::Grants {
+        let grants = Grants {
             readable: vec!["/usr".into()],
             writable: vec!["/ws".into()],
             read_only: vec!["/ws/.git/hooks".into()],

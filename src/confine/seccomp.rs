@@ -4,6 +4,7 @@
 //! and a call that a future kernel adds is refused too.
 
 use std::collections::BTreeMap;
+use std::env::consts::ARCH;
 
 use libc::*;
 use seccompiler::{
@@ -41,8 +42,10 @@ const ALWAYS_ON_THIS_ARCH: &[c_long] = &[];
 /// These take their flags behind a pointer. On `ENOSYS`, libc uses older calls that can be checked.
 const UNCHECKABLE: [c_long; 2] = [SYS_clone3, SYS_openat2];
 
+/// On x86-64, each call has a second number with this bit set.
+const X32_ABI: c_long = 0x4000_0000;
+
 pub fn restrict() -> Result<(), seccompiler::Error> {
-    let unconditional = |calls: &[c_long]| calls.iter().map(|&call| (call, Vec::new())).collect::<Rules>();
     let mut allowed = unconditional(&[ALWAYS, ALWAYS_ON_THIS_ARCH, &UNCHECKABLE].concat());
     allowed.extend(conditional()?);
     install(unconditional(&UNCHECKABLE), SeccompAction::Errno(ENOSYS as u32), SeccompAction::Allow)?;
@@ -51,27 +54,20 @@ pub fn restrict() -> Result<(), seccompiler::Error> {
 
 /// For a command: every socket but a Unix one fails, and so does io_uring, which can make sockets.
 pub fn without_network() -> Result<BpfProgram, BackendError> {
-    let not_unix = SeccompCondition::new(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, AF_UNIX as u64)?;
-    // On x86-64, each call has a second number for the x32 ABI.
-    let calls = [0, 0x4000_0000].into_iter().map(|abi| {
-        Ok([
-            (abi | SYS_socket, vec![SeccompRule::new(vec![not_unix.clone()])?]),
-            (abi | SYS_io_uring_setup, Vec::new()),
-        ])
-    });
-    let rules = calls.collect::<Result<Vec<_>, BackendError>>()?.into_iter().flatten().collect();
-    let arch = std::env::consts::ARCH.try_into()?;
-    SeccompFilter::new(rules, SeccompAction::Allow, SeccompAction::Errno(ENETDOWN as u32), arch)?.try_into()
+    let mut refused = Rules::new();
+    for abi in [0, X32_ABI] {
+        let not_unix = rule(0, SeccompCmpArgLen::Dword, SeccompCmpOp::Ne, AF_UNIX as u64)?;
+        refused.insert(abi | SYS_socket, vec![not_unix]);
+        refused.insert(abi | SYS_io_uring_setup, Vec::new());
+    }
+    compile(refused, SeccompAction::Errno(ENETDOWN as u32), SeccompAction::Allow)
+}
+
+fn unconditional(calls: &[c_long]) -> Rules {
+    calls.iter().map(|&call| (call, Vec::new())).collect()
 }
 
 fn conditional() -> Result<Rules, BackendError> {
-    let rule =
-        |argument, width, test, value| SeccompRule::new(vec![SeccompCondition::new(argument, width, test, value)?]);
-    let without =
-        |argument, bits: c_int| rule(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(bits as u64), 0);
-    let one_of = |argument, values: &[u64]| -> Result<Vec<_>, _> {
-        values.iter().map(|&value| rule(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, value)).collect()
-    };
     let writing = O_WRONLY | O_RDWR | O_CREAT | O_TRUNC | O_APPEND;
     let namespaces =
         CLONE_NEWUSER | CLONE_NEWNS | CLONE_NEWPID | CLONE_NEWNET | CLONE_NEWIPC | CLONE_NEWUTS | CLONE_NEWCGROUP;
@@ -91,7 +87,24 @@ fn conditional() -> Result<Rules, BackendError> {
     ]))
 }
 
+/// `argument` is a position, from 0.
+fn rule(argument: u8, width: SeccompCmpArgLen, test: SeccompCmpOp, value: u64) -> Result<SeccompRule, BackendError> {
+    SeccompRule::new(vec![SeccompCondition::new(argument, width, test, value)?])
+}
+
+/// The argument has none of these bits.
+fn without(argument: u8, bits: c_int) -> Result<SeccompRule, BackendError> {
+    rule(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::MaskedEq(bits as u64), 0)
+}
+
+fn one_of(argument: u8, values: &[u64]) -> Result<Vec<SeccompRule>, BackendError> {
+    values.iter().map(|&value| rule(argument, SeccompCmpArgLen::Dword, SeccompCmpOp::Eq, value)).collect()
+}
+
+fn compile(rules: Rules, on_match: SeccompAction, otherwise: SeccompAction) -> Result<BpfProgram, BackendError> {
+    SeccompFilter::new(rules, otherwise, on_match, ARCH.try_into()?)?.try_into()
+}
+
 fn install(rules: Rules, on_match: SeccompAction, otherwise: SeccompAction) -> Result<(), seccompiler::Error> {
-    let filter = SeccompFilter::new(rules, otherwise, on_match, std::env::consts::ARCH.try_into()?)?;
-    seccompiler::apply_filter(&BpfProgram::try_from(filter)?)
+    seccompiler::apply_filter(&compile(rules, on_match, otherwise)?)
 }
