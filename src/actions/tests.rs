@@ -1,8 +1,11 @@
 //! Finding a project's test runner, and reading its counts and failures.
+//!
+//! A `Framework` knows how its tests are run, and gives a `Summary` of their output.
 
+use std::fs;
 use std::path::{Path, PathBuf};
 
-use regex::Regex;
+use regex::{Captures, Regex};
 use serde::Serialize;
 
 use super::ActionError;
@@ -11,6 +14,14 @@ use crate::wording::clipped;
 use crate::workspace::Checked;
 
 const MAX_FAILURES: usize = 20;
+const MAX_FAILURE_CHARS: usize = 200;
+/// `3 passed`; or `# pass 3` and `--- PASS:`, which counts as one.
+const COUNT: &str = concat!(
+    r"(?i)(?<number_before>\d+) (?<word_after>x?pass|x?fail|error|skip|ignored|pending)",
+    r"|(?:^\W+|--- )(?<word_before>pass|fail|cancel|skip)\w*:? ?(?<number_after>\d*)",
+);
+/// Above this heading of pytest's, a test's log lines can look like failures.
+const PYTEST_FAILURE_LIST: &str = "= short test summary info =";
 
 pub struct Framework {
     pub name: &'static str,
@@ -50,7 +61,11 @@ const FRAMEWORKS: [Framework; 4] = [
         markers: &["package.json"],
         command: "npm test --",
         // Node's own runner; Jest and Vitest; Mocha.
-        summary: r"(?m)^[#ℹ] (?:pass|fail|cancelled|skipped) \d+|^\s*Tests:?\s+\d.*|^\s*\d+ (?:passing|failing|pending)",
+        summary: concat!(
+            r"(?m)^[#ℹ] (?:pass|fail|cancelled|skipped) \d+",
+            r"|^\s*Tests:?\s+\d.*",
+            r"|^\s*\d+ (?:passing|failing|pending)",
+        ),
         failure: r"(?m)^\s*(?:not ok \d+ -|✖|●|FAIL) +(.*[^:\n])$",
     },
 ];
@@ -65,83 +80,115 @@ pub struct Summary {
     pub failures: Vec<String>,
 }
 
+impl Summary {
+    /// `count` is a match of `COUNT`.
+    fn add(&mut self, count: &Captures<'_>) {
+        let either = |first, second| count.name(first).or(count.name(second)).map_or("", |part| part.as_str());
+        let number = either("number_before", "number_after").parse().unwrap_or(1);
+        let passed = self.passed.get_or_insert(0);
+        let failed = self.failed.get_or_insert(0);
+        let skipped = self.skipped.get_or_insert(0);
+        let total = match either("word_after", "word_before").to_lowercase().as_str() {
+            "pass" | "xpass" => passed,
+            "fail" | "error" | "cancel" => failed,
+            _ => skipped,
+        };
+        *total = total.saturating_add(number);
+    }
+}
+
 /// The framework of this name, or else those that the project in `folder` uses: at least one, the likeliest first.
 pub fn choose(name: &str, folder: &Path) -> Result<Vec<&'static Framework>, ActionError> {
-    let found = FRAMEWORKS.iter().find(|known| known.name == name).map_or_else(|| detect(folder), |named| vec![named]);
-    let none =
-        || ActionError::Refused("No pytest, cargo, go or npm project is in this folder. Give cwd or runner.".into());
-    Some(found).filter(|found| !found.is_empty()).ok_or_else(none)
+    if let Some(named) = FRAMEWORKS.iter().find(|known| known.name == name) {
+        return Ok(vec![named]);
+    }
+    let detected = detect(folder);
+    if detected.is_empty() { Err(ActionError::NoTestFramework) } else { Ok(detected) }
 }
 
 fn detect(folder: &Path) -> Vec<&'static Framework> {
-    let is_python_test =
-        |name: String| name.ends_with("_test.py") || (name.starts_with("test") && name.ends_with(".py"));
-    let entries =
-        ["", "tests", "test"].into_iter().filter_map(|inner| std::fs::read_dir(folder.join(inner)).ok()).flatten();
-    let has_python_tests =
-        entries.flatten().any(|entry| is_python_test(entry.file_name().to_string_lossy().into_owned()));
-    let is_marked = |framework: &&Framework| framework.markers.iter().any(|marker| folder.join(marker).exists());
-    let mut found: Vec<_> =
-        FRAMEWORKS.iter().filter(|it| is_marked(it) || (it.name == "pytest" && has_python_tests)).collect();
+    let has_python_tests = ["", "tests", "test"].iter().any(|inner| holds_python_tests(&folder.join(inner)));
+    let mut found = Vec::new();
+    for framework in &FRAMEWORKS {
+        let is_marked = framework.markers.iter().any(|marker| folder.join(marker).exists());
+        if is_marked || (framework.is_pytest() && has_python_tests) {
+            found.push(framework);
+        }
+    }
     // A pyproject.toml may only configure a tool.
-    found.sort_by_key(|framework| framework.name == "pytest" && !has_python_tests);
+    found.sort_by_key(|framework| framework.is_pytest() && !has_python_tests);
     found
+}
+
+fn holds_python_tests(folder: &Path) -> bool {
+    let is_test = |name: &str| name.ends_with("_test.py") || (name.starts_with("test") && name.ends_with(".py"));
+    let Ok(entries) = fs::read_dir(folder) else { return false };
+    entries.flatten().any(|entry| is_test(&entry.file_name().to_string_lossy()))
 }
 
 impl Framework {
     pub fn argv(&self, runner: &Runner<'_>, cwd: &Checked, arguments: Vec<String>) -> Vec<String> {
-        // Arguments that came as one string, such as `-k slow`, are split.
-        let arguments = match &arguments[..] {
-            [line] if line.starts_with('-') || line.contains(" -") => shlex::split(line).unwrap_or(arguments),
-            _ => arguments,
-        };
-        let python = (self.name == "pytest").then(|| python_for(runner, cwd).to_string_lossy().into_owned());
-        let names_no_package = self.name == "go"
-            && arguments.first().is_none_or(|first| first.starts_with('-'))
-            && !arguments.iter().any(|argument| argument.starts_with('.'));
-        let own = self.command.split(' ').chain(names_no_package.then_some("./...")).map(str::to_owned);
-        python.into_iter().chain(own).chain(arguments).collect()
+        let arguments = split_if_one_line(arguments);
+        let mut argv = Vec::new();
+        if self.is_pytest() {
+            argv.push(python_for(runner, cwd).to_string_lossy().into_owned());
+        }
+        argv.extend(self.command.split(' ').map(str::to_owned));
+        if self.name == "go" && !names_go_package(&arguments) {
+            argv.push("./...".into());
+        }
+        argv.extend(arguments);
+        argv
     }
 
     pub fn summarize(&self, finished: &Finished) -> Result<Summary, ActionError> {
-        let compile = |pattern| Regex::new(pattern).map_err(|error| ActionError::Refused(error.to_string()));
-        let (summaries, failures) = (compile(self.summary)?, compile(self.failure)?);
-        let counts = compile(
-            r"(?i)(\d+) (x?pass|x?fail|error|skip|ignored|pending)|(?:^\W+|--- )(pass|fail|cancel|skip)\w*:? ?(\d*)",
-        )?;
+        let summary_line = Regex::new(self.summary)?;
+        let failure = Regex::new(self.failure)?;
+        let count = Regex::new(COUNT)?;
         let mut summary = Summary::default();
-        let mut totals: Option<[usize; 3]> = None;
         for output in [finished.stdout.as_str(), finished.stderr.as_str()] {
-            for count in summaries.find_iter(output).flat_map(|line| counts.captures_iter(line.as_str())) {
-                let [number, word] =
-                    [[1, 4], [2, 3]].map(|[a, b]| count.get(a).or(count.get(b)).map_or("", |part| part.as_str()));
-                let kind = match word.to_lowercase().as_str() {
-                    "pass" | "xpass" => 0,
-                    "fail" | "error" | "cancel" => 1,
-                    _ => 2,
-                };
-                let total = &mut totals.get_or_insert_default()[kind];
-                *total = total.saturating_add(number.parse().unwrap_or(1));
+            for found in summary_line.find_iter(output).flat_map(|line| count.captures_iter(line.as_str())) {
+                summary.add(&found);
             }
-            // Above pytest's own list, a test's log lines can look like failures.
-            let listing = output.rsplit_once("= short test summary info =").map_or(output, |(_, listing)| listing);
-            let names = failures.captures_iter(listing).filter_map(|failure| failure.get(1).or(failure.get(2)));
-            summary.failures.extend(names.take(MAX_FAILURES).map(|name| clipped(name.as_str(), 200)));
+            let listing = output.rsplit_once(PYTEST_FAILURE_LIST).map_or(output, |(_, listing)| listing);
+            let names = failure.captures_iter(listing).filter_map(|found| found.get(1).or(found.get(2)));
+            summary.failures.extend(names.take(MAX_FAILURES).map(|name| clipped(name.as_str(), MAX_FAILURE_CHARS)));
         }
-        [summary.passed, summary.failed, summary.skipped] = totals.map_or([None; 3], |totals| totals.map(Some));
         Ok(summary)
     }
+
+    fn is_pytest(&self) -> bool {
+        self.name == "pytest"
+    }
+}
+
+/// Models often send arguments as one string, such as `-k slow`.
+fn split_if_one_line(arguments: Vec<String>) -> Vec<String> {
+    match &arguments[..] {
+        [line] if line.starts_with('-') || line.contains(" -") => shlex::split(line).unwrap_or(arguments),
+        _ => arguments,
+    }
+}
+
+fn names_go_package(arguments: &[String]) -> bool {
+    let starts_with_a_name = arguments.first().is_some_and(|first| !first.starts_with('-'));
+    starts_with_a_name || arguments.iter().any(|argument| argument.starts_with('.'))
 }
 
 /// The project's own environment, else the active one, else an interpreter that has pytest.
 fn python_for(runner: &Runner<'_>, cwd: &Checked) -> PathBuf {
+    let env = &runner.settings.env;
     let folders = cwd.path.ancestors().take_while(|folder| folder.starts_with(&cwd.scope));
-    let own = folders.flat_map(|folder| [".venv", "venv", "env"].map(|name| folder.join(name)));
-    let environment = own
-        .chain(runner.settings.env.path("VIRTUAL_ENV"))
-        .map(|venv| venv.join("bin/python"))
-        .find(|python| python.exists());
+    let own_environments = folders.flat_map(|folder| [".venv", "venv", "env"].map(|name| folder.join(name)));
+    for environment in own_environments.chain(env.path("VIRTUAL_ENV")) {
+        let python = environment.join("bin/python");
+        if python.exists() {
+            return python;
+        }
+    }
     let host_has_pytest = runner.python.site_packages.iter().any(|packages| packages.join("pytest").is_dir());
-    let on_path = || runner.settings.env.program("python3").filter(|_| !host_has_pytest);
-    environment.or_else(on_path).unwrap_or_else(|| runner.python.executable.clone())
+    if !host_has_pytest && let Some(python) = env.program("python3") {
+        return python;
+    }
+    runner.python.executable.clone()
 }

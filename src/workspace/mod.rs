@@ -2,15 +2,17 @@
 //!
 //! A path is resolved, checked against the scope, and then opened *beneath* the folder that allowed
 //! it. So a symlink or a rename that comes after the check cannot lead outside.
+//!
+//! `check` gives a `Checked` path, which can be opened or written. `tree` gives the files of a folder or a glob.
 
 mod credentials;
 pub mod walk;
 pub mod watch;
 mod write;
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 use cap_std::fs::{Dir, OpenOptions, OpenOptionsExt};
 
@@ -18,8 +20,8 @@ pub use credentials::marks_credentials;
 pub use write::{Writing, make_private_folder, reserve_space, write_own};
 
 use crate::config::values::{WorkspaceMode, has_placeholder};
-use crate::config::{RootSource, Settings, repository_of};
-use crate::confine::open_folder;
+use crate::config::{RootSource, Settings, home_of_account, repository_of};
+use crate::confine::{Route, open_folder};
 
 #[derive(Debug, thiserror::Error)]
 pub enum PathError {
@@ -54,7 +56,9 @@ pub enum PathError {
     #[error("Only the first {written} bytes were appended to '{path}': the disk or the file is full. Free some space.")]
     PartlyAppended { path: PathBuf, written: usize },
     #[error("Invalid glob: {0}.")]
-    Glob(String),
+    Glob(#[from] globset::Error),
+    #[error("Invalid glob: {0}.")]
+    Filter(#[from] ignore::Error),
     #[error("Cannot open '{0}': {1}.")]
     Unreadable(PathBuf, io::Error),
 }
@@ -92,7 +96,8 @@ impl Scope {
     fn open(&self, path: &Path) -> io::Result<File> {
         let beneath = Path::new(".").join(path.strip_prefix(&self.path).unwrap_or(path));
         // Without O_NONBLOCK, opening a named pipe would wait for a writer.
-        Ok(self.folder.open_with(beneath, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK))?.into_std())
+        let file = self.folder.open_with(beneath, OpenOptions::new().read(true).custom_flags(libc::O_NONBLOCK))?;
+        Ok(file.into_std())
     }
 }
 
@@ -119,7 +124,8 @@ pub fn check(settings: &Settings, given: &Path) -> Result<Checked, PathError> {
     if !path.starts_with(&scope) {
         return Err(PathError::Escapes { path: given.to_owned(), root: scope });
     }
-    Ok(Checked { path, named, scope, root: resolve(&settings.root.path), grants: settings.commands.allow_read.clone() })
+    let grants = settings.commands.allow_read.clone();
+    Ok(Checked { path, named, scope, root: resolve(&settings.root.path), grants })
 }
 
 impl Checked {
@@ -147,61 +153,50 @@ impl Checked {
 
     pub fn open(&self) -> Result<File, PathError> {
         let scope = self.open_scope()?;
-        let open = || {
-            // As in a shell, `missing/../a` is not found.
-            std::fs::symlink_metadata(&self.named)?;
-            let file = scope.open(&self.path)?;
-            Ok((file.metadata()?, file))
-        };
-        match open().map_err(|error| PathError::opening(&self.named, error))? {
-            (kind, _) if kind.is_file() && self.is_withheld() => Err(PathError::Credentials(self.named.clone())),
-            (kind, file) if kind.is_file() => Ok(file),
-            (kind, _) if kind.is_dir() => Err(PathError::Folder(self.named.clone())),
-            _ => Err(PathError::Special(self.named.clone())),
+        let cannot_open = |error| PathError::opening(&self.named, error);
+        // As in a shell, `missing/../a` is not found.
+        fs::symlink_metadata(&self.named).map_err(cannot_open)?;
+        let file = scope.open(&self.path).map_err(cannot_open)?;
+        let metadata = file.metadata().map_err(cannot_open)?;
+        if metadata.is_dir() {
+            Err(PathError::Folder(self.named.clone()))
+        } else if !metadata.is_file() {
+            Err(PathError::Special(self.named.clone()))
+        } else if self.is_withheld() {
+            Err(PathError::Credentials(self.named.clone()))
+        } else {
+            Ok(file)
         }
     }
 }
 
 fn root(settings: &Settings) -> Result<PathBuf, PathError> {
     let given = &settings.root.path;
-    let Some(root) = given.canonicalize().ok().filter(|root| root.is_dir()) else {
-        let unexpanded = has_placeholder(&given.to_string_lossy());
-        return Err(if unexpanded { PathError::Placeholder(given.clone()) } else { PathError::NoRoot(given.clone()) });
+    let root = match given.canonicalize() {
+        Ok(root) if root.is_dir() => root,
+        _ if has_placeholder(&given.to_string_lossy()) => return Err(PathError::Placeholder(given.clone())),
+        _ => return Err(PathError::NoRoot(given.clone())),
     };
-    let home = settings.folders.home.clone().or_else(crate::config::home_of_account).as_deref().map(resolve);
-    let too_wide = root.parent().is_none() || home.is_some_and(|home| home.starts_with(&root));
-    if too_wide && settings.root.source == RootSource::Detected && settings.workspace_mode == WorkspaceMode::Fixed {
+    let is_a_guess = settings.root.source == RootSource::Detected && settings.workspace_mode == WorkspaceMode::Fixed;
+    if is_a_guess && (root.parent().is_none() || holds_home(settings, &root)) {
         return Err(PathError::RootTooWide(root));
     }
     Ok(root)
 }
 
+fn holds_home(settings: &Settings, folder: &Path) -> bool {
+    let home = settings.folders.home.clone().or_else(home_of_account);
+    home.is_some_and(|home| resolve(&home).starts_with(folder))
+}
+
 /// Follows symlinks, dangling ones too, and takes the rest as it is written. So a refusal does not
 /// tell what exists outside.
 fn resolve(path: &Path) -> PathBuf {
-    path.canonicalize().unwrap_or_else(|_| resolve_in_steps(path, &mut 40))
-}
-
-fn resolve_in_steps(path: &Path, links_left: &mut usize) -> PathBuf {
-    let mut resolved = PathBuf::new();
-    for part in path.components() {
-        if part == Component::ParentDir {
-            resolved.pop();
-            continue;
-        }
-        resolved.push(part);
-        if let (Ok(target), 1..) = (resolved.read_link(), *links_left) {
-            *links_left -= 1;
-            resolved.pop();
-            resolved = resolve_in_steps(&resolved.join(target), links_left);
-        }
-    }
-    resolved
+    path.canonicalize().unwrap_or_else(|_| Route::of(path).end)
 }
 
 #[cfg(test)]
 mod tests {
-    use std::fs;
     use std::os::unix::fs::symlink;
 
     use super::*;

@@ -1,6 +1,8 @@
 //! The files of a folder or a glob, as git and ripgrep would list them.
+//!
+//! A `Tree` says which files are wanted. Walking it gives a `Listing`, with what was skipped and why.
 
-use std::fs::File;
+use std::fs::{self, File};
 use std::io;
 use std::path::{Path, PathBuf};
 
@@ -27,6 +29,13 @@ pub struct Tree {
     pub takes_hidden_in_work_trees: bool,
     /// Otherwise only those that the user has granted are listed.
     pub takes_credentials: bool,
+}
+
+/// Those of `.gitignore` and `.ignore`.
+#[derive(PartialEq)]
+enum IgnoreRules {
+    Honoured,
+    Disregarded,
 }
 
 /// What an entry of the walk is to the listing.
@@ -59,30 +68,43 @@ pub struct Listing {
 /// The folder that a path starts from, and its glob, if it has one and names no real file.
 pub fn split_glob(path: &Path) -> Option<(PathBuf, String)> {
     let parts: Vec<_> = path.components().collect();
-    let is_glob = |length: usize| {
-        let has_wildcard = parts[length].as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
-        has_wildcard && !PathBuf::from_iter(&parts[..=length]).exists()
+    let is_glob = |index: usize| {
+        let has_wildcard = parts[index].as_os_str().to_string_lossy().contains(['*', '?', '[', '{']);
+        has_wildcard && !PathBuf::from_iter(&parts[..=index]).exists()
     };
-    let first = (0..parts.len()).find(|&length| is_glob(length))?;
-    Some((parts[..first].iter().collect(), PathBuf::from_iter(&parts[first..]).to_string_lossy().into_owned()))
+    let first_glob = (0..parts.len()).find(|&index| is_glob(index))?;
+    let (folder, glob) = parts.split_at(first_glob);
+    Some((PathBuf::from_iter(folder), PathBuf::from_iter(glob).to_string_lossy().into_owned()))
+}
+
+fn names_hidden(glob: &str) -> bool {
+    glob.split('/').any(|part| part.starts_with('.') && part != ".")
+}
+
+fn compile_glob(glob: &str) -> Result<GlobMatcher, PathError> {
+    Ok(GlobBuilder::new(glob).literal_separator(true).build()?.compile_matcher())
+}
+
+/// A filter is relative to the workspace root, or else to the start.
+fn compile_filter(filter: Option<&str>, start: &Checked) -> Result<Override, PathError> {
+    let base = if start.path.starts_with(&start.root) { &start.root } else { &start.path };
+    let mut builder = OverrideBuilder::new(base);
+    if let Some(filter) = filter {
+        builder.add(filter)?;
+    }
+    Ok(builder.build()?)
 }
 
 impl Tree {
     pub fn new(start: Checked, glob: Option<&str>, filter: Option<&str>) -> Result<Self, PathError> {
-        let is_hidden = |glob: &str| glob.split('/').any(|part| part.starts_with('.') && part.len() > 1);
-        let wants_hidden = glob.into_iter().chain(filter.filter(|filter| !filter.starts_with('!'))).any(is_hidden);
-        let invalid = |error: &dyn std::fmt::Display| PathError::Glob(error.to_string());
-        let glob =
-            glob.map(|glob| GlobBuilder::new(glob).literal_separator(true).build().map_err(|error| invalid(&error)));
-        let mut overrides =
-            OverrideBuilder::new(if start.path.starts_with(&start.root) { &start.root } else { &start.path });
-        filter.map(|filter| overrides.add(filter).map(drop)).transpose().map_err(|error| invalid(&error))?;
-        std::fs::metadata(&start.named).map_err(|error| PathError::opening(&start.named, error))?;
+        let filter_wants_hidden = filter.is_some_and(|filter| !filter.starts_with('!') && names_hidden(filter));
+        let filter = compile_filter(filter, &start)?;
+        fs::metadata(&start.named).map_err(|error| PathError::opening(&start.named, error))?;
         Ok(Self {
             scope: start.open_scope()?,
-            glob: glob.transpose()?.map(|glob| glob.compile_matcher()),
-            filter: overrides.build().map_err(|error| invalid(&error))?,
-            wants_hidden,
+            glob: glob.map(compile_glob).transpose()?,
+            filter,
+            wants_hidden: filter_wants_hidden || glob.is_some_and(names_hidden),
             takes_hidden_in_work_trees: true,
             takes_credentials: start.is_granted(),
             start,
@@ -102,15 +124,22 @@ impl Tree {
 
     /// Relative to the workspace root, or else to the start.
     pub fn label(&self, file: &Path) -> String {
-        let relative = [&self.start.root, &self.start.path].into_iter().find_map(|base| file.strip_prefix(base).ok());
-        relative.filter(|path| !path.as_os_str().is_empty()).unwrap_or(file).to_string_lossy().into_owned()
+        let label = match file.strip_prefix(&self.start.root).or_else(|_| file.strip_prefix(&self.start.path)) {
+            Ok(relative) if !relative.as_os_str().is_empty() => relative,
+            _ => file,
+        };
+        label.to_string_lossy().into_owned()
     }
 
     /// `None` if the task is cancelled first.
     pub fn list(&self, task: &Task) -> Option<Listing> {
-        let listing = self.walk(true, task)?;
+        let listing = self.walk(IgnoreRules::Honoured, task)?;
         // A glob that only ignored files match, such as `logs/*.log`, is asking for those.
-        if listing.files.is_empty() && self.glob.is_some() { self.walk(false, task) } else { Some(listing) }
+        if listing.files.is_empty() && self.glob.is_some() {
+            self.walk(IgnoreRules::Disregarded, task)
+        } else {
+            Some(listing)
+        }
     }
 
     /// Whether a symlink on the way to the start now leads elsewhere.
@@ -118,7 +147,8 @@ impl Tree {
         self.start.named.canonicalize().ok().as_ref() != Some(&self.start.path)
     }
 
-    fn walk(&self, honours_ignores: bool, task: &Task) -> Option<Listing> {
+    fn walk(&self, ignore_rules: IgnoreRules, task: &Task) -> Option<Listing> {
+        let honours_ignores = ignore_rules == IgnoreRules::Honoured;
         let mut walk = WalkBuilder::new(&self.start.path);
         // Inside a repository, rules from above it do not apply.
         walk.standard_filters(honours_ignores).require_git(repository_of(&self.start.path).is_some());
@@ -144,7 +174,7 @@ impl Tree {
         listing.hidden.sort_unstable();
         listing.credentials.sort_unstable();
         listing.files.sort_unstable_by(|a, b| a.as_os_str().cmp(b.as_os_str()));
-        (!task.is_cancelled()).then_some(listing)
+        if task.is_cancelled() { None } else { Some(listing) }
     }
 
     fn max_depth(&self) -> Option<usize> {
@@ -178,10 +208,12 @@ impl Tree {
     }
 
     fn withholds(&self, file: &DirEntry) -> bool {
-        match file.depth() {
-            _ if self.takes_credentials => false,
-            0 => self.start.is_withheld(),
-            _ => marks_credentials(file.path()) && !self.start.has_grant_for(file.path()),
+        if self.takes_credentials {
+            false
+        } else if file.depth() == 0 {
+            self.start.is_withheld()
+        } else {
+            marks_credentials(file.path()) && !self.start.has_grant_for(file.path())
         }
     }
 
@@ -192,7 +224,9 @@ impl Tree {
     }
 
     fn note(&self, entry: DirEntry, verdict: Verdict, listing: &mut Listing) -> WalkState {
-        listing.seen += usize::from(entry.depth() > 0);
+        if entry.depth() > 0 {
+            listing.seen += 1;
+        }
         match verdict {
             Verdict::Folder => {
                 listing.folders.push(entry.into_path());
@@ -212,8 +246,7 @@ impl Listing {
     /// The files and folders that `.gitignore` left out. The walk does not report them, so this
     /// reads each folder again.
     pub fn count_ignored(&self) -> usize {
-        let entries: usize =
-            self.folders.iter().filter_map(|folder| Some(std::fs::read_dir(folder).ok()?.count())).sum();
+        let entries: usize = self.folders.iter().flat_map(fs::read_dir).map(Iterator::count).sum();
         entries.saturating_sub(self.seen)
     }
 }

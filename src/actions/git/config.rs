@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use crate::config::Folders;
 
 pub(super) const MAX_FILE_BYTES: u64 = 1 << 20;
+/// Files may include each other in a circle.
 const MAX_FILES: usize = 50;
 
 /// Config files with all that they include, whether it exists or not.
@@ -54,6 +55,7 @@ fn follow(mut files: Vec<PathBuf>, mut named_by: impl FnMut(&Path, &str) -> Vec<
     files
 }
 
+/// A relative one starts at the folder of `file`.
 fn named_files(file: &Path, text: &str, key: &str, folders: &Folders) -> Vec<PathBuf> {
     values(text, key).map(|value| file.with_file_name("").join(folders.expand(Path::new(&value)))).collect()
 }
@@ -61,8 +63,11 @@ fn named_files(file: &Path, text: &str, key: &str, folders: &Folders) -> Vec<Pat
 /// The start of a file. A command may have put a pipe in its place, so this never waits.
 pub(super) fn read(path: &Path) -> Option<String> {
     let file = File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path).ok()?;
-    file.metadata().ok().filter(|kind| kind.is_file())?;
-    let mut bytes = Vec::new();
+    let metadata = file.metadata().ok()?;
+    if !metadata.is_file() {
+        return None;
+    }
+    let mut bytes = Vec::with_capacity(metadata.len().min(MAX_FILE_BYTES) as usize);
     file.take(MAX_FILE_BYTES).read_to_end(&mut bytes).ok()?;
     Some(String::from_utf8_lossy(&bytes).into_owned())
 }
@@ -78,7 +83,11 @@ pub(super) fn values(text: &str, key: &str) -> impl Iterator<Item = String> {
         }
         let (name, value) = line.split_once('=')?;
         let is_wanted = name.trim().eq_ignore_ascii_case(key) && (is_include || key != "path");
-        is_wanted.then(|| unquoted(value)).filter(|value| !value.is_empty())
+        if !is_wanted {
+            return None;
+        }
+        let value = unquoted(value);
+        (!value.is_empty()).then_some(value)
     })
 }
 

@@ -16,7 +16,8 @@ use crate::confine::{Route, open_folder};
 
 const SUFFIX: &str = "disabled";
 
-/// What `git init`, `clone` and their like write. None of these names a program or another config file.
+/// By section, the keys that `git init`, `clone` and their like write.
+/// None of these names a program or another config file.
 const HARMLESS: [(&str, &str); 13] = [
     (
         "core",
@@ -58,10 +59,11 @@ pub fn set_aside(path: &Path) -> io::Result<bool> {
 /// A command could take the write permission off a folder, to keep what is in it.
 fn restore_access(folder: File) -> io::Result<()> {
     const WRITE: u32 = 0o200;
-    match folder.metadata()?.mode() {
-        mode if mode & WRITE == 0 => folder.set_permissions(PermissionsExt::from_mode(mode | WRITE)),
-        _ => Ok(()),
+    let mode = folder.metadata()?.mode();
+    if mode & WRITE == 0 {
+        folder.set_permissions(PermissionsExt::from_mode(mode | WRITE))?;
     }
+    Ok(())
 }
 
 pub fn hooks(folder: &Path) -> io::Result<bool> {

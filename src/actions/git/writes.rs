@@ -5,8 +5,9 @@ use std::path::Path;
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::find::{GIT_FOLDER_ENTRIES, Repositories, makes_git_folder};
-use super::obeyed_paths;
+use super::find::Repositories;
+use super::obeyed::obeyed_paths;
+use super::scan::{GIT_FOLDER_ENTRIES, makes_git_folder};
 use crate::actions::ActionError;
 use crate::config::values::WorkspaceMode;
 use crate::config::{Settings, repository_of};
