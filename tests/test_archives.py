@@ -161,3 +161,14 @@ def test_a_disk_that_takes_no_more_is_a_clear_error(workspace):
 def test_a_huge_member_name_is_refused(server, workspace):
     (workspace / "a.tar.gz").write_bytes(gzip.compress(tar(("x" * 70_000_000, b"text")), 1))
     assert "header is over" in server.fail("load_file", path="a.tar.gz")
+
+
+def test_an_unreadable_members_cause_is_given_whole(server, workspace):
+    links = '<r><Relationship Id="1" Type="x/officeDocument" Target="Dr. Who.xml"/></r>'
+    damaged = zipped(("[Content_Types].xml", "<t/>"), ("word/document.xml", "<d/>"), ("_rels/.rels", links))
+    (workspace / "bundle.zip").write_bytes(zipped(("a.txt", "words"), ("b.docx", damaged)))
+    reply = server.call("load_file", path="bundle.zip")
+    assert "b.docx (The document is damaged (Dr. Who.xml: " in reply
+    assert "fresh copy" not in reply
+    (workspace / "b.docx").write_bytes(damaged)
+    assert "). Get a fresh copy" in server.fail("load_file", path="b.docx")

@@ -5,7 +5,8 @@ use std::time::Duration;
 
 use super::output::{MAX_BYTES, MAX_MESSAGES};
 use super::{MAX_SERVERS, MAX_SHOWN_NAME_CHARS};
-use crate::actions::command::explain_start;
+
+use crate::actions::ActionError;
 use crate::wording::{clipped, listed, size};
 
 const MAX_SHOWN_TOOL_CHARS: usize = 100;
@@ -58,7 +59,7 @@ pub struct Failure {
 pub(super) enum Cause {
     #[error(transparent)]
     Launch(LaunchError),
-    #[error("{}", explain_start(.program, .error))]
+    #[error("{}", ActionError::starting(.program, .error))]
     Spawn { program: String, error: io::Error },
     #[error("It has no pipes.")]
     NoPipes,

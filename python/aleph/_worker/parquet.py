@@ -19,9 +19,9 @@ def read(descriptor: int, write: Callable[[str], None]) -> dict[str, Any]:
         raise MemoryError from None
     except duckdb.Error as error:
         if "encrypt" in str(error):
-            raise RefusedError("This Parquet file is encrypted. Save a copy without that, and load it.") from None
+            raise RefusedError("This Parquet file is encrypted.\nSave a copy without that, and load it.") from None
         why = str(error).splitlines()[0].replace(path_of(descriptor), "").rstrip(". ")
-        raise RefusedError(f"The Parquet file is truncated or damaged ({why}). Get a fresh copy.") from None
+        raise RefusedError(f"The Parquet file is truncated or damaged ({why}).\nGet a fresh copy.") from None
     return {}
 
 

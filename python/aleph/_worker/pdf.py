@@ -32,8 +32,8 @@ def read(descriptor: int, write: Callable[[str], None]) -> dict[str, Any]:
 
 def _refusal(error: Any) -> RefusedError:
     if error.err_code in (raw.FPDF_ERR_PASSWORD, raw.FPDF_ERR_SECURITY):
-        return RefusedError("This PDF is encrypted. Save a copy without the password, and load that.")
-    return RefusedError(f"The PDF is truncated or damaged ({str(error).rstrip('.')}). Get a fresh copy.")
+        return RefusedError("This PDF is encrypted.\nSave a copy without the password, and load that.")
+    return RefusedError(f"The PDF is truncated or damaged ({str(error).rstrip('.')}).\nGet a fresh copy.")
 
 
 def _read(document: Any, write: Callable[[str], None]) -> dict[str, Any]:
@@ -46,7 +46,7 @@ def _read(document: Any, write: Callable[[str], None]) -> dict[str, Any]:
         texts.append("\n".join([text, *_annotations(page)]).strip("\n") + "\n")
         page.close()
     if not any(text.strip() for text in texts):
-        raise RefusedError("This PDF has no text layer: it is scanned, or empty. Run OCR on it first.")
+        raise RefusedError("This PDF has no text layer: it is scanned, or empty.\nRun OCR on it first.")
     pages = _write_pages(texts, write)
     notes = [_scan_note(scanned)] if scanned else []
     return {"layout": {"pages": pages, "headings": _outline(document, pages)}, "notes": notes}

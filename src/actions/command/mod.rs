@@ -194,7 +194,3 @@ impl Runner<'_> {
 fn exit_code(status: Option<ExitStatus>) -> i32 {
     status.and_then(|status| status.code()).unwrap_or(exit_code_for_signal(libc::SIGKILL))
 }
-
-pub fn explain_start(program: &str, error: &io::Error) -> String {
-    ActionError::starting(program, error).to_string()
-}

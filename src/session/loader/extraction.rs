@@ -18,17 +18,20 @@ use crate::wording::{clipped, size};
 /// How much of a reader's own error a message quotes.
 const MAX_QUOTED_CHARS: usize = 200;
 
-/// Why a document gave no text. `name` is its kind, such as "PDF".
+/// Why a document gave no text. `name` is its kind, such as "PDF". The advice is on a line of its own.
 #[derive(Debug, thiserror::Error)]
 enum ReaderFailure {
     /// In the words of the reader, which saw what is wrong with the file.
     #[error("{0}")]
     Explained(String),
-    #[error("Reading the {name} file took over {} s. Raise --extract-timeout, or split the file.", .limit.as_secs_f64())]
+    #[error(
+        "Reading the {name} file took over {} s.\nRaise --extract-timeout, or split the file.",
+        .limit.as_secs_f64()
+    )]
     TimedOut { name: &'static str, limit: Duration },
-    #[error("Reading the {name} file took over {} of memory. Raise --max-memory, or split the file.", size(*.limit))]
+    #[error("Reading the {name} file took over {} of memory.\nRaise --max-memory, or split the file.", size(*.limit))]
     OutOfMemory { name: &'static str, limit: u64 },
-    #[error("The {name} file is damaged: its reader failed ({}). Get a fresh copy.", clipped(.how, MAX_QUOTED_CHARS))]
+    #[error("The {name} file is damaged: its reader failed ({}).\nGet a fresh copy.", clipped(.how, MAX_QUOTED_CHARS))]
     Damaged { name: &'static str, how: String },
 }
 
