@@ -1,6 +1,10 @@
 //! The extension module `aleph._core`. It only translates; `_core.pyi` documents it.
+//!
+//! [`repl::Repl`] and [`run::Loop`] are the library's two ways into a session. A worker uses [`worker::Link`] to reach
+//! the server, and its helpers call [`text::PyText`].
 
 mod data;
+mod error;
 mod regex_fallback;
 mod repl;
 mod run;
@@ -9,23 +13,28 @@ mod watch;
 mod worker;
 
 use std::ffi::OsString;
+use std::io::{self, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use pyo3::prelude::*;
 use pythonize::depythonize;
 
-use crate::config::HostPython;
+use crate::config::{HostPython, Settings};
 use crate::llm::budget::Status;
+use crate::rlm::DEFAULT_SYSTEM_PROMPT;
+use crate::session::Session;
+use crate::text::unicode;
+use crate::{cli, mcp};
 
 #[pymodule]
 fn _core(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    crate::text::unicode::follow_python(module.py().version_info().minor);
+    unicode::follow_python(module.py().version_info().minor);
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_function(wrap_pyfunction!(main, module)?)?;
     module.add_function(wrap_pyfunction!(budget_exceeded, module)?)?;
     module.add_class::<text::PyText>()?;
-    module.add("DEFAULT_SYSTEM_PROMPT", crate::rlm::DEFAULT_SYSTEM_PROMPT)?;
+    module.add("DEFAULT_SYSTEM_PROMPT", DEFAULT_SYSTEM_PROMPT)?;
     module.add_function(wrap_pyfunction!(run::read_config, module)?)?;
     module.add_class::<run::Loop>()?;
     module.add_class::<worker::Link>()?;
@@ -40,15 +49,18 @@ fn main(py: Python<'_>) -> PyResult<i32> {
     // keepers clean up after any death of this process.
     unsafe { libc::signal(libc::SIGINT, libc::SIG_DFL) };
     std::panic::set_hook(Box::new(|panic| {
-        use std::io::Write;
-        let _ = writeln!(std::io::stderr(), "error: Aleph hit a bug; please report it: {panic}");
+        let _ = writeln!(io::stderr(), "error: Aleph hit a bug; please report it: {panic}");
     }));
-    Ok(py.detach(|| catch_unwind(AssertUnwindSafe(|| crate::cli::main(arguments, python))).unwrap_or(1)))
+    Ok(py.detach(|| catch_unwind(AssertUnwindSafe(|| cli::main(arguments, python))).unwrap_or(1)))
 }
 
 #[pyfunction]
 fn budget_exceeded(status: &Bound<'_, PyAny>, budget: &Bound<'_, PyAny>) -> PyResult<Option<String>> {
     Ok(depythonize::<Status>(status)?.exceeded(&depythonize(budget)?))
+}
+
+fn new_session(py: Python<'_>, settings: Settings) -> PyResult<Session> {
+    Ok(Session::new(settings, host_python(py)?, mcp::sub_agent_server()))
 }
 
 /// Uses only modules that are loaded already; `sysconfig` would add to every start.
@@ -65,17 +77,17 @@ fn host_python(py: Python<'_>) -> PyResult<HostPython> {
         search_path.iter().filter(|path| names.iter().any(|name| path.ends_with(name))).cloned().collect()
     };
     let standard_library = folder_of("os")?;
-    let shared_libraries =
-        standard_library.parent().filter(|folder| folder.ends_with("lib") || folder.ends_with("lib64"));
-    let shared_libraries = shared_libraries.map(Path::to_owned);
+    let mut libraries = vec![standard_library.clone()];
+    if let Some(parent) = standard_library.parent()
+        && (parent.ends_with("lib") || parent.ends_with("lib64"))
+    {
+        libraries.push(parent.to_owned());
+    }
+    libraries.extend(named(&["lib-dynload"]));
     Ok(HostPython {
         executable: sys.getattr("executable")?.extract()?,
         package: folder_of("aleph")?,
         site_packages: named(&["site-packages", "dist-packages"]),
-        libraries: [standard_library].into_iter().chain(shared_libraries).chain(named(&["lib-dynload"])).collect(),
+        libraries,
     })
-}
-
-fn value_error(error: impl std::fmt::Display) -> PyErr {
-    pyo3::exceptions::PyValueError::new_err(error.to_string())
 }

@@ -2,51 +2,38 @@
 
 use std::sync::Arc;
 
-use pyo3::exceptions::{PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyException, PyRuntimeError};
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use pythonize::depythonize;
 
 use super::data::{Data, PickledShape};
+use super::new_session;
+use super::text::PyText;
 use super::watch::{Watched, backend_function};
 use crate::config::values::Format;
 use crate::config::{Settings, values};
 use crate::sandbox::protocol::Attachment;
 use crate::sandbox::{Aftermath, Cause, Outcome};
-use crate::session::{Cell, DEFAULT_ID, Error, Input, LoadOptions, Session};
+use crate::session::{Cell, DEFAULT_ID, Input, LoadOptions, Session};
+use crate::task::Task;
 use crate::text::Text;
 
 #[pyclass(frozen, module = "aleph._core")]
 pub struct Repl {
     session: Session,
     context_name: String,
+    /// The process that made it. A forked child must leave its workers alone.
     owner: u32,
-}
-
-impl From<Error> for PyErr {
-    fn from(error: Error) -> Self {
-        match error {
-            Error::Ingest { .. } | Error::Config(_) => PyValueError::new_err(error.to_string()),
-            Error::Path(crate::workspace::PathError::NotFound(_)) => {
-                pyo3::exceptions::PyFileNotFoundError::new_err(error.to_string())
-            }
-            Error::Path(_) => pyo3::exceptions::PyOSError::new_err(error.to_string()),
-            _ => PyRuntimeError::new_err(error.to_string()),
-        }
-    }
 }
 
 #[pymethods]
 impl Repl {
     #[new]
     fn new(py: Python<'_>, text: &str, context_name: String) -> PyResult<Self> {
-        let session = Session::new(
-            Settings::for_library().map_err(Error::from)?,
-            super::host_python(py)?,
-            crate::mcp::sub_agent_server(),
-        );
+        let session = new_session(py, Settings::for_library()?)?;
         let options = LoadOptions { format: Format::Text, ..LoadOptions::default() };
-        py.detach(|| session.load(DEFAULT_ID, Input::Text(text), &options, &crate::task::Task::default()))?;
+        py.detach(|| session.load(DEFAULT_ID, Input::Text(text), &options, &Task::default()))?;
         Ok(Self { session, context_name, owner: std::process::id() })
     }
 
@@ -94,7 +81,8 @@ impl Repl {
             Python::attach(|py| {
                 functions.call1(py, (name, arguments)).and_then(|pickle| pickle.extract(py)).map_err(|error| {
                     let message = error.to_string();
-                    if !error.is_instance_of::<pyo3::exceptions::PyException>(py) {
+                    // Such as KeyboardInterrupt, which is for the caller and not for the cell.
+                    if !error.is_instance_of::<PyException>(py) {
                         watched.interrupt(error);
                     }
                     message.into()
@@ -109,11 +97,13 @@ impl Repl {
             context_name: &self.context_name,
             functions: Some(&call),
         };
-        let outcome = action
-            .py()
-            .detach(|| self.session.cells.run(&*self.session.contexts.get(DEFAULT_ID)?, cell, &watched.task));
+        let py = action.py();
+        let outcome = py.detach(|| {
+            let context = self.session.contexts.get(DEFAULT_ID)?;
+            self.session.cells.run(&context, cell, &watched.task)
+        });
         watched.finish()?;
-        to_dict(action.py(), outcome?)
+        to_dict(py, outcome?)
     }
 
     fn close(&self, py: Python<'_>) {
@@ -126,8 +116,8 @@ impl Repl {
 fn to_dict(py: Python<'_>, outcome: Outcome) -> PyResult<Bound<'_, PyDict>> {
     let failure = outcome.failure.as_ref();
     let dict = PyDict::new(py);
-    dict.set_item("stdout", super::text::PyText::of(Arc::new(outcome.stdout)))?;
-    dict.set_item("stderr", super::text::PyText::of(Arc::new(outcome.stderr)))?;
+    dict.set_item("stdout", PyText::of(Arc::new(outcome.stdout)))?;
+    dict.set_item("stderr", PyText::of(Arc::new(outcome.stderr)))?;
     dict.set_item("value", outcome.value.as_ref().map(Text::as_str))?;
     dict.set_item("value_was_cut", outcome.value_was_cut)?;
     dict.set_item("updated", outcome.updated)?;

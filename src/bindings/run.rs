@@ -5,15 +5,16 @@ use std::sync::Arc;
 
 use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
-use pythonize::{depythonize, pythonize};
+use pythonize::{PythonizeError, depythonize, pythonize};
 
 use super::data::{Data, PickledShape};
+use super::new_session;
 use super::watch::{Watched, backend_function};
 use crate::config::{Env, ProviderOptions, RunConfig, Settings};
 use crate::llm::budget::Budget;
-use crate::llm::{Account, Client, Message, Meter, Prompt};
+use crate::llm::{Account, Client, Function, Message, Meter, Prompt};
 use crate::rlm::{History, Response, Stop};
-use crate::session::{DEFAULT_ID, Error, Session};
+use crate::session::{DEFAULT_ID, Error, Session, Solver};
 
 /// It holds the cache, which lasts from one run to the next.
 #[pyclass(frozen, module = "aleph._core")]
@@ -39,23 +40,23 @@ impl Loop {
         function: Option<Py<PyAny>>,
         is_cancelled: Py<PyAny>,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let (py, watched) = (config.py(), Watched::new(is_cancelled));
-        let (session, config, options) = self.session(config, options)?;
+        let py = config.py();
+        let watched = Watched::new(is_cancelled);
+        let call = self.prepare(config, options)?;
         let solved = py.detach(|| {
-            let solver = match session.runs.solver(config, &options, function.map(backend_function), Arc::default()) {
+            let solver = match call.solver(function.map(backend_function)) {
                 Ok(solver) => solver,
                 Err(error) => {
                     return Ok((Response::stopped(Stop::NoProvider(Arc::new(error))), Vec::new()));
                 }
             };
-            let notices = data.load(&session, shape, &watched.task)?;
+            let session = &call.session;
+            let notices = data.load(session, shape, &watched.task)?;
             session.contexts.get(DEFAULT_ID)?.pending_notices.extend(notices);
             let response = session.runs.solve(&solver, question, &mut History::default(), &watched.task);
             session.contexts.close();
-            Ok::<_, Error>((
-                response?,
-                if solver.config.log_trajectory { solver.trace.trajectory(0) } else { Vec::new() },
-            ))
+            let trajectory = if solver.config.log_trajectory { solver.trace.trajectory(0) } else { Vec::new() };
+            Ok::<_, Error>((response?, trajectory))
         });
         watched.finish()?;
         Ok(pythonize(py, &solved?)?)
@@ -71,11 +72,13 @@ impl Loop {
         options: &Bound<'_, PyAny>,
         is_cancelled: Py<PyAny>,
     ) -> PyResult<(String, usize, usize, f64)> {
-        let (conversation, watched): (Vec<Message>, _) = (depythonize(messages)?, Watched::new(is_cancelled));
-        let ((session, config, options), meter) = (self.session(config, options)?, Meter::default());
+        let conversation: Vec<Message> = depythonize(messages)?;
+        let watched = Watched::new(is_cancelled);
+        let call = self.prepare(config, options)?;
+        let meter = Meter::default();
         let reply = messages.py().detach(|| {
-            let (solver, settings) =
-                (session.runs.solver(config, &options, None, Arc::default())?, &session.settings().models);
+            let solver = call.solver(None)?;
+            let settings = &call.session.settings().models;
             let prompt = Prompt {
                 conversation: &conversation,
                 model: solver.route.root_model.as_deref(),
@@ -97,24 +100,37 @@ impl Loop {
 }
 
 impl Loop {
-    fn session(
-        &self,
-        config: &Bound<'_, PyAny>,
-        options: &Bound<'_, PyAny>,
-    ) -> PyResult<(Session, RunConfig, ProviderOptions)> {
-        let invalid = |error: pythonize::PythonizeError| PyValueError::new_err(format!("invalid setting: {error}"));
-        let settings = Settings::for_library_loop().map_err(Error::from)?;
+    fn prepare(&self, config: &Bound<'_, PyAny>, options: &Bound<'_, PyAny>) -> PyResult<Call> {
+        let py = config.py();
+        let invalid = |error: PythonizeError| PyValueError::new_err(format!("invalid setting: {error}"));
+        let settings = Settings::for_library_loop()?;
         let given: RunConfig = depythonize(config).map_err(invalid)?;
-        let config_with_defaults = given.or_models_of(settings.run.clone());
-        let session = Session::new(settings, super::host_python(config.py())?, crate::mcp::sub_agent_server());
+        let config = given.or_models_of(settings.run.clone());
+        let session = new_session(py, settings)?;
         session.models.share(self.0.clone());
-        Ok((session, config_with_defaults, depythonize(options).map_err(invalid)?))
+        Ok(Call { session, config, options: depythonize(options).map_err(invalid)? })
+    }
+}
+
+/// One call's own session, with the caller's settings.
+struct Call {
+    session: Session,
+    config: RunConfig,
+    options: ProviderOptions,
+}
+
+impl Call {
+    fn solver(&self, function: Option<Function>) -> Result<Arc<Solver>, Error> {
+        self.session.runs.solver(self.config.clone(), &self.options, function, Arc::default())
     }
 }
 
 /// The fields of `AlephConfig`, from a file or else from the environment.
 #[pyfunction]
 pub fn read_config(py: Python<'_>, path: Option<PathBuf>) -> PyResult<Bound<'_, PyAny>> {
-    let config = path.map_or_else(|| RunConfig::from_env(&Env::of_process()), |path| RunConfig::from_file(&path));
-    Ok(pythonize(py, &config.map_err(Error::from)?)?)
+    let config = match path {
+        Some(path) => RunConfig::from_file(&path)?,
+        None => RunConfig::from_env(&Env::of_process())?,
+    };
+    Ok(pythonize(py, &config)?)
 }

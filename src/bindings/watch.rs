@@ -1,10 +1,11 @@
-//! Letting Python stop a call that runs without the GIL.
+//! Letting Python stop a call that runs without the GIL, and letting such a call ask Python for a model's reply.
 
 use std::sync::Arc;
 
 use parking_lot::Mutex;
 use pyo3::prelude::*;
 
+use crate::llm::{Completion, Function, Usage};
 use crate::task::Task;
 
 /// Ctrl-C cancels the task, and is raised once the work has wound down.
@@ -16,11 +17,17 @@ pub struct Watched {
 impl Watched {
     pub fn new(is_cancelled: Py<PyAny>) -> Self {
         let interruption = Arc::new(Mutex::new(None));
-        let pending = interruption.clone();
-        let task = Task::watching(move || {
-            let asked =
-                Python::try_attach(|py| py.check_signals().and_then(|()| is_cancelled.call0(py)?.is_truthy(py)));
-            asked.is_none_or(|asked| asked.map_err(|error| *pending.lock() = Some(error)).unwrap_or(true))
+        let task = Task::watching({
+            let interruption = interruption.clone();
+            move || match Python::try_attach(|py| should_stop(py, &is_cancelled)) {
+                Some(Ok(answer)) => answer,
+                Some(Err(error)) => {
+                    *interruption.lock() = Some(error);
+                    true
+                }
+                // Python is shutting down.
+                None => true,
+            }
         });
         Self { task, interruption }
     }
@@ -35,19 +42,20 @@ impl Watched {
     }
 }
 
-/// A Python function of a request, which gives `(text, input_tokens, output_tokens, cost_usd)`.
-pub fn backend_function(function: Py<PyAny>) -> crate::llm::Function {
-    use crate::llm::{Completion, Usage};
+fn should_stop(py: Python<'_>, is_cancelled: &Py<PyAny>) -> PyResult<bool> {
+    py.check_signals()?;
+    is_cancelled.call0(py)?.is_truthy(py)
+}
 
+/// A Python function of a request, which gives `(text, input_tokens, output_tokens, cost_usd)`.
+pub fn backend_function(function: Py<PyAny>) -> Function {
     Arc::new(move |request| {
         let call = |py: Python<'_>| {
             let (text, input_tokens, output_tokens, cost_usd) =
                 function.call1(py, (pythonize::pythonize(py, request)?,))?.extract(py)?;
             let usage = Usage { input_tokens, output_tokens, cost_usd };
-            Ok::<_, PyErr>(Completion {
-                text,
-                usage: (usage.tokens() > 0 || cost_usd.is_some_and(|cost| cost > 0.0)).then_some(usage),
-            })
+            let is_reported = usage.tokens() > 0 || cost_usd.is_some_and(|cost| cost > 0.0);
+            Ok::<_, PyErr>(Completion { text, usage: is_reported.then_some(usage) })
         };
         Python::try_attach(|py| call(py).map_err(|error| error.to_string().into()))
             .unwrap_or_else(|| Err("Python is shutting down".into()))

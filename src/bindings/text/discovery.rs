@@ -1,11 +1,13 @@
 //! The methods of `_core.Text` that rank passages and group lines.
 
+use parking_lot::Mutex;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 
 use super::PyText;
-use crate::analysis::logs::templates;
+use crate::analysis::logs::templates::{self, Template};
 use crate::analysis::rank;
+use crate::bindings::error::value_error;
 
 #[pymethods]
 impl PyText {
@@ -17,11 +19,16 @@ impl PyText {
         overlap: usize,
         count: usize,
     ) -> PyResult<Bound<'py, PyAny>> {
-        let passage_size = rank::PassageSize::new(size, overlap).map_err(crate::bindings::value_error)?;
+        let passage_size = rank::PassageSize::new(size, overlap).map_err(value_error)?;
         let query = rank::Query { words: query, passage_size, max_results: count };
-        let interruption = parking_lot::Mutex::new(Ok(()));
-        let should_stop =
-            || Python::attach(|py| py.check_signals()).map_err(|error| *interruption.lock() = Err(error)).is_err();
+        let interruption = Mutex::new(Ok(()));
+        let should_stop = || match Python::attach(|py| py.check_signals()) {
+            Ok(()) => false,
+            Err(error) => {
+                *interruption.lock() = Err(error);
+                true
+            }
+        };
         let ranked = py.detach(|| rank::best(&self.analyses, &self.text, &query, &should_stop));
         interruption.into_inner()?;
         let results: Vec<_> = ranked.iter().flatten().map(|each| each.to_json(&self.text, self.base)).collect();
@@ -29,27 +36,43 @@ impl PyText {
     }
 
     fn templates<'py>(&self, py: Python<'py>, with_lines: bool) -> PyResult<Vec<Bound<'py, PyDict>>> {
-        let place = |line: usize| (self.text.place(line).path, self.text.place(line).line + self.base);
-        let describe = |templates::Template { text, occurrences: seen, .. }| {
-            let (found, (first_path, first), (last_path, last)) =
-                (PyDict::new(py), place(self.text.line_at(seen.first)), place(self.text.line_at(seen.last)));
-            found.set_item("template", text)?;
-            [("count", seen.count), ("first_line", first), ("last_line", last)]
-                .into_iter()
-                .try_for_each(|(key, value)| found.set_item(key, value))?;
-            if first_path.is_some() {
-                found.set_item("first_path", first_path)?;
-                found.set_item("last_path", last_path)?;
-            }
-            match (with_lines, first_path) {
-                (false, _) => {}
-                (true, None) => {
-                    found.set_item("lines", seen.lines.iter().map(|line| line + self.base).collect::<Vec<_>>())?
-                }
-                (true, Some(_)) => found.set_item("lines", seen.lines.into_iter().map(place).collect::<Vec<_>>())?,
-            }
-            Ok(found)
-        };
-        self.scan(py, |text| templates::of(text, &text.pieces(), with_lines)).into_iter().map(describe).collect()
+        let templates = self.scan(py, |text| templates::of(text, &text.pieces(), with_lines));
+        templates.into_iter().map(|template| self.template_dict(py, template, with_lines)).collect()
+    }
+}
+
+impl PyText {
+    fn template_dict<'py>(
+        &self,
+        py: Python<'py>,
+        template: Template,
+        with_lines: bool,
+    ) -> PyResult<Bound<'py, PyDict>> {
+        let occurrences = template.occurrences;
+        let (first_path, first_line) = self.path_and_number(self.text.line_at(occurrences.first));
+        let (last_path, last_line) = self.path_and_number(self.text.line_at(occurrences.last));
+        let is_folder = first_path.is_some();
+
+        let dict = PyDict::new(py);
+        dict.set_item("template", template.text)?;
+        dict.set_item("count", occurrences.count)?;
+        dict.set_item("first_line", first_line)?;
+        dict.set_item("last_line", last_line)?;
+        if is_folder {
+            dict.set_item("first_path", first_path)?;
+            dict.set_item("last_path", last_path)?;
+        }
+        let lines = occurrences.lines.into_iter();
+        if with_lines && is_folder {
+            dict.set_item("lines", lines.map(|line| self.path_and_number(line)).collect::<Vec<_>>())?;
+        } else if with_lines {
+            dict.set_item("lines", lines.map(|line| line + self.base).collect::<Vec<_>>())?;
+        }
+        Ok(dict)
+    }
+
+    fn path_and_number(&self, line: usize) -> (Option<&str>, usize) {
+        let place = self.text.place(line);
+        (place.path, place.line + self.base)
     }
 }

@@ -4,6 +4,7 @@ mod discovery;
 mod patterns;
 
 use std::borrow::Cow;
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
@@ -11,11 +12,16 @@ use pyo3::exceptions::PyMemoryError;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedStr;
 use pyo3::types::{PySlice, PyString, PyTuple};
-
 use pythonize::pythonize;
 
 use crate::analysis::{Analyses, chunks};
+use crate::bindings::error::value_error;
 use crate::text::{Page, Text, counts, lines, python_slice, words};
+
+/// Above this, slicing a `str` that exists already is several times quicker than decoding.
+const SLICE_ABOVE_BYTES: usize = 64 << 10;
+/// Below this, counting a string's characters costs more than the faster decoder could save.
+const SHORT_STRING_BYTES: usize = 64;
 
 #[pyclass(frozen, name = "Text", module = "aleph._core")]
 pub struct PyText {
@@ -25,13 +31,13 @@ pub struct PyText {
     #[pyo3(get)]
     is_table: bool,
     /// The same text as a `str`, if one exists already.
-    kept: OnceLock<Py<PyString>>,
+    as_string: OnceLock<Py<PyString>>,
     analyses: Arc<Analyses>,
 }
 
 impl PyText {
     pub fn of(text: Arc<Text>) -> Self {
-        Self { text, base: 0, is_table: false, kept: OnceLock::new(), analyses: Arc::default() }
+        Self { text, base: 0, is_table: false, as_string: OnceLock::new(), analyses: Arc::default() }
     }
 
     /// Runs `work` without the GIL, on a text that its result may borrow from.
@@ -40,16 +46,17 @@ impl PyText {
     }
 
     fn string_of<'py>(&self, py: Python<'py>, bytes: Range<usize>) -> PyResult<Bound<'py, PyString>> {
-        const LARGE: usize = 64 << 10;
-        match self.kept.get().filter(|_| bytes.len() > LARGE) {
-            // A copy is several times quicker than decoding.
-            Some(kept) => {
-                let [start, end] = [bytes.start, bytes.end].map(|byte| self.text.char_at(byte) as isize);
-                Ok(kept.bind(py).get_item(PySlice::new(py, start, end, 1))?.cast_into()?)
-            }
-            None if bytes.len() == self.text.len() => self.string(py, true),
-            None => string(py, &self.text.as_str()[bytes]),
+        if bytes.len() > SLICE_ABOVE_BYTES
+            && let Some(whole) = self.as_string.get()
+        {
+            let start = self.text.char_at(bytes.start) as isize;
+            let end = self.text.char_at(bytes.end) as isize;
+            return Ok(whole.bind(py).get_item(PySlice::new(py, start, end, 1))?.cast_into()?);
         }
+        if bytes.len() == self.text.len() {
+            return self.string(py, true);
+        }
+        string(py, &self.text.as_str()[bytes])
     }
 
     /// For parts of this text.
@@ -61,11 +68,15 @@ impl PyText {
 
 /// Unlike `PyString::new`, this raises `MemoryError` instead of panicking.
 fn string<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyString>> {
-    let chars = if text.len() < 64 || text.is_ascii() { usize::MAX } else { bytecount::num_chars(text.as_bytes()) };
-    if chars > text.len() / 2 {
-        return PyString::from_bytes(py, text.as_bytes());
-    }
-    // Python's own decoder is slow where most characters are wide.
+    // Python's own UTF-8 decoder is slow where most characters are wide.
+    if is_mostly_wide(text) { string_through_utf16(py, text) } else { PyString::from_bytes(py, text.as_bytes()) }
+}
+
+fn is_mostly_wide(text: &str) -> bool {
+    text.len() >= SHORT_STRING_BYTES && !text.is_ascii() && bytecount::num_chars(text.as_bytes()) <= text.len() / 2
+}
+
+fn string_through_utf16<'py>(py: Python<'py>, text: &str) -> PyResult<Bound<'py, PyString>> {
     let mut units = Vec::new();
     units.try_reserve_exact(text.len()).map_err(|_| PyMemoryError::new_err(()))?;
     units.resize(text.len(), 0u16);
@@ -90,22 +101,23 @@ impl PyText {
     #[new]
     fn new(py: Python<'_>, content: Bound<'_, PyString>) -> PyResult<Self> {
         let backed = PyBackedStr::try_from(content.clone())?;
-        Ok(Self { kept: content.unbind().into(), ..Self::of(Arc::new(py.detach(|| Text::new(backed)))) })
+        let text = py.detach(|| Text::new(backed));
+        Ok(Self { as_string: content.unbind().into(), ..Self::of(Arc::new(text)) })
     }
 
     fn labelled(&self, py: Python<'_>, base: usize, is_table: bool) -> Self {
-        let kept = self.kept.get().map_or_else(OnceLock::new, |kept| kept.clone_ref(py).into());
-        Self { text: self.text.clone(), base, is_table, kept, analyses: self.analyses.clone() }
+        let as_string = self.as_string.get().map_or_else(OnceLock::new, |as_string| as_string.clone_ref(py).into());
+        Self { text: self.text.clone(), base, is_table, as_string, analyses: self.analyses.clone() }
     }
 
     #[pyo3(signature = (keep = false))]
     fn string<'py>(&self, py: Python<'py>, keep: bool) -> PyResult<Bound<'py, PyString>> {
-        if let Some(kept) = self.kept.get() {
-            return Ok(kept.bind(py).clone());
+        if let Some(as_string) = self.as_string.get() {
+            return Ok(as_string.bind(py).clone());
         }
         let made = string(py, self.text.as_str())?;
         if keep {
-            self.kept.get_or_init(|| made.clone().unbind());
+            self.as_string.get_or_init(|| made.clone().unbind());
         }
         Ok(made)
     }
@@ -129,7 +141,7 @@ impl PyText {
     }
 
     fn file(&self, path: Option<&str>) -> PyResult<Self> {
-        Ok(Self { base: self.base, ..Self::of(self.text.file(path).map_err(crate::bindings::value_error)?) })
+        Ok(Self { base: self.base, ..Self::of(self.text.file(path).map_err(value_error)?) })
     }
 
     fn paths(&self) -> Vec<&str> {
@@ -146,7 +158,8 @@ impl PyText {
     }
 
     fn page_text<'py>(&self, py: Python<'py>, key: &str) -> PyResult<Bound<'py, PyString>> {
-        self.string_of(py, self.text.whole_lines(&self.text.page(key).map_err(crate::bindings::value_error)?.lines))
+        let page = self.text.page(key).map_err(value_error)?;
+        self.string_of(py, self.text.whole_lines(&page.lines))
     }
 
     fn lines_around<'py>(&self, py: Python<'py>, line: usize, distance: usize) -> PyResult<Bound<'py, PyString>> {
@@ -240,7 +253,7 @@ impl PyText {
     fn commonest_ngrams<'py>(
         &self,
         py: Python<'py>,
-        length: std::num::NonZeroUsize,
+        length: NonZeroUsize,
         limit: Option<usize>,
     ) -> PyResult<Vec<(Bound<'py, PyTuple>, usize)>> {
         let counted = self.scan(py, |text| words::ngrams(text, length.get(), limit));

@@ -9,9 +9,11 @@ use pyo3::types::{PyDict, PyList, PyString, PyTuple};
 use super::{PyText, string};
 use crate::bindings::regex_fallback::Re;
 use crate::text::scan::{self, Batch, Batches, Span, Want, lines_in};
-use crate::text::{search, sparse};
+use crate::text::{counts, search, sparse};
 
 type List<'py> = Bound<'py, PyList>;
+
+const WHOLE_MATCH: Want<'static> = Want::Groups(&[0]);
 
 impl PyText {
     fn by_line<T: Send>(
@@ -39,6 +41,37 @@ impl PyText {
     fn append(&self, list: &List<'_>, bytes: Span) -> PyResult<()> {
         list.append(self.string_of(list.py(), bytes)?)
     }
+
+    /// Adds each match as `re.findall` does: a string for one group, and a tuple for several.
+    fn append_matches(&self, list: &List<'_>, spans: &[Span], groups: usize) -> PyResult<()> {
+        let py = list.py();
+        for found in spans.chunks(groups.max(1)) {
+            if let [only] = found {
+                self.append(list, only.clone())?;
+            } else {
+                let parts: PyResult<Vec<_>> = found.iter().map(|part| self.string_of(py, part.clone())).collect();
+                list.append(PyTuple::new(py, parts?)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// A result of the `extract_*` helpers. `start` counts characters.
+    fn extracted<'py>(&self, py: Python<'py>, span: Span, line: usize, start: usize) -> PyResult<Bound<'py, PyDict>> {
+        let place = self.text.place(line);
+        let dict = PyDict::new(py);
+        dict.set_item(intern!(py, "value"), self.string_of(py, span.clone())?)?;
+        dict.set_item(intern!(py, "line_num"), place.line + self.base)?;
+        if let Some(path) = place.path {
+            dict.set_item(intern!(py, "path"), path)?;
+        }
+        if let Some(page) = place.page {
+            dict.set_item(intern!(py, "page"), pythonize::pythonize(py, &page.key())?)?;
+        }
+        dict.set_item(intern!(py, "start"), start)?;
+        dict.set_item(intern!(py, "end"), start + self.text.as_str()[span].chars().count())?;
+        Ok(dict)
+    }
 }
 
 /// Builds a list batch by batch. The GIL is held only while a batch is added.
@@ -57,15 +90,18 @@ fn count(batches: Batches<'_, PyErr>) -> PyResult<usize> {
 #[pymethods]
 impl PyText {
     fn page<'py>(&self, re: Re, query: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyTuple>> {
-        let (py, query) = (query.py(), pythonize::depythonize(query)?);
+        let py = query.py();
+        let query = pythonize::depythonize(query)?;
         let page = self.scan(py, |text| search::page(text, &re.pattern, &query, &mut &re))?;
         let hits: Vec<_> = page.hits.into_iter().map(|hit| (hit.line, hit.lead)).collect();
         (page.total, hits, pythonize::pythonize(py, &page.matches)?).into_pyobject(py)
     }
 
     fn window(&self, line: usize, lead: usize) -> Option<&str> {
-        let line = (line < self.text.line_count()).then(|| self.text.line_span(line..line + 1))?;
-        let whole = &self.text.as_str()[line];
+        if line >= self.text.line_count() {
+            return None;
+        }
+        let whole = &self.text.as_str()[self.text.line_span(line..line + 1)];
         search::window(whole, lead, search::SHORT_LINE).map(|window| &whole[window])
     }
 
@@ -87,32 +123,20 @@ impl PyText {
         let content = self.text.as_str();
         let (scanned, want) = match &line_filter {
             Some(filter) => (filter, Want::Lines),
-            None => (&re, Want::Groups(&[0])),
+            None => (&re, WHOLE_MATCH),
         };
         self.by_line(py, scanned, want, |batches| {
             fill(batches, |list, Batch { piece, mut spans }| {
-                let py = list.py();
                 if line_filter.is_some() {
                     spans = scan::all_in_lines(&self.text, &re.pattern, spans, &mut &re)?;
                 }
-                let trim = |span: Span| {
-                    content[span.clone()]
-                        .strip_prefix(lead)
-                        .map_or(span.clone(), |rest| span.end - rest.len()..span.end)
-                };
-                for (span, line, start) in scan::places(&self.text, piece.start, spans.into_iter().map(trim).collect())
-                {
-                    let found = PyDict::new(py);
-                    found.set_item(intern!(py, "value"), self.string_of(py, span.clone())?)?;
-                    let place = self.text.place(line);
-                    found.set_item(intern!(py, "line_num"), place.line + self.base)?;
-                    place.path.map(|path| found.set_item(intern!(py, "path"), path)).transpose()?;
-                    if let Some(page) = place.page {
-                        found.set_item(intern!(py, "page"), pythonize::pythonize(py, &page.key())?)?;
+                for span in &mut spans {
+                    if content[span.clone()].starts_with(lead) {
+                        span.start += lead.len();
                     }
-                    found.set_item(intern!(py, "start"), start)?;
-                    found.set_item(intern!(py, "end"), start + content[span].chars().count())?;
-                    list.append(found)?;
+                }
+                for (span, line, start) in scan::places(&self.text, piece.start, spans) {
+                    list.append(self.extracted(list.py(), span, line, start)?)?;
                 }
                 Ok(())
             })
@@ -120,7 +144,7 @@ impl PyText {
     }
 
     fn column(&self, py: Python<'_>, delimiter: Re, index: isize) -> PyResult<Py<PyList>> {
-        self.by_line(py, &delimiter, Want::Groups(&[0]), |batches| {
+        self.by_line(py, &delimiter, WHOLE_MATCH, |batches| {
             fill(batches, |list, batch| {
                 scan::column(self.text.as_str(), &batch, index).try_for_each(|field| self.append(list, field))
             })
@@ -128,7 +152,7 @@ impl PyText {
     }
 
     fn count_matches(&self, py: Python<'_>, re: Re) -> PyResult<Option<usize>> {
-        self.whole(py, &re, Want::Groups(&[0]), count)
+        self.whole(py, &re, WHOLE_MATCH, count)
     }
 
     fn first_match(&self, py: Python<'_>, re: Re) -> PyResult<Option<Vec<usize>>> {
@@ -144,62 +168,66 @@ impl PyText {
 
     #[pyo3(signature = (re, groups, sparingly = false))]
     fn find_all(&self, py: Python<'_>, re: Re, groups: Vec<usize>, sparingly: bool) -> PyResult<Option<Py<PyList>>> {
-        let add = |list: &List<'_>, batch: Batch| {
-            batch.spans.chunks(groups.len().max(1)).try_for_each(|found| match found {
-                [only] => self.append(list, only.clone()),
-                several => {
-                    let parts = several.iter().map(|part| self.string_of(list.py(), part.clone()));
-                    list.append(PyTuple::new(list.py(), parts.collect::<PyResult<Vec<_>>>()?)?)
-                }
-            })
-        };
         if !sparingly {
-            return self.whole(py, &re, Want::Groups(&groups), |batches| fill(batches, add));
+            return self.whole(py, &re, Want::Groups(&groups), |batches| {
+                fill(batches, |list, batch| self.append_matches(list, &batch.spans, groups.len()))
+            });
         }
         let gap = if groups == [0] { sparse::GAP_FOR_STRINGS } else { sparse::GAP_FOR_OBJECTS };
         let spans =
             self.scan(py, |text| sparse::spans(text, &re.pattern, Want::Groups(&groups), (None, gap), &mut &re))?;
+        let Some(spans) = spans else { return Ok(None) };
         let list = PyList::empty(py);
-        spans.map(|spans| add(&list, Batch { piece: 0..0, spans }).map(|()| list.unbind())).transpose()
+        self.append_matches(&list, &spans, groups.len())?;
+        Ok(Some(list.unbind()))
     }
 
     fn match_starts(&self, py: Python<'_>, re: Re, limit: Option<usize>) -> PyResult<Option<Vec<usize>>> {
-        let want = if limit == Some(1) { Want::First } else { Want::Groups(&[0]) };
+        let want = if limit == Some(1) { Want::First } else { WHOLE_MATCH };
         self.scan(py, |text| {
-            let spans = match re.pattern.keeps_to_lines() || re.pattern.across_lines(text, &[0]).is_some() {
-                true => sparse::spans(text, &re.pattern, want, (limit, sparse::GAP_FOR_OBJECTS), &mut &re)?,
+            let spans = if re.pattern.keeps_to_lines() || re.pattern.across_lines(text, &[0]).is_some() {
+                sparse::spans(text, &re.pattern, want, (limit, sparse::GAP_FOR_OBJECTS), &mut &re)?
+            } else if limit.is_some() {
                 // `re` may find a first match long before all the places are known.
-                false if limit.is_some() => None,
-                false => sparse::possible_starts(text, &re.pattern, &mut &re)?,
+                None
+            } else {
+                sparse::possible_starts(text, &re.pattern, &mut &re)?
             };
             Ok(spans.map(|spans| sparse::char_starts(text, &spans)))
         })
     }
 
     fn count(&self, py: Python<'_>, part: &str, limit: Option<usize>) -> usize {
-        self.scan(py, |text| crate::text::counts::occurrences(text, part, limit))
+        self.scan(py, |text| counts::occurrences(text, part, limit))
     }
 
     fn split(&self, py: Python<'_>, re: Re) -> PyResult<Option<Py<PyList>>> {
         let mut start = 0;
-        let parts = self.whole(py, &re, Want::Groups(&[0]), |batches| {
+        let parts = self.whole(py, &re, WHOLE_MATCH, |batches| {
             fill(batches, |list, batch| {
-                batch
-                    .spans
-                    .into_iter()
-                    .try_for_each(|gap| self.append(list, std::mem::replace(&mut start, gap.end)..gap.start))
+                for separator in batch.spans {
+                    self.append(list, start..separator.start)?;
+                    start = separator.end;
+                }
+                Ok(())
             })
         })?;
-        parts.map(|parts| self.append(parts.bind(py), start..self.text.len()).map(|()| parts)).transpose()
+        if let Some(parts) = &parts {
+            self.append(parts.bind(py), start..self.text.len())?;
+        }
+        Ok(parts)
     }
 
     fn replace<'py>(&self, py: Python<'py>, re: Re, replacement: &str) -> PyResult<Option<Bound<'py, PyString>>> {
         let content = self.text.as_str();
-        let replaced = self.whole(py, &re, Want::Groups(&[0]), |batches| {
-            let (mut out, mut start) = (String::new(), 0);
+        let replaced = self.whole(py, &re, WHOLE_MATCH, |batches| {
+            let mut out = String::new();
+            let mut start = 0;
             for batch in batches {
                 for found in batch?.spans {
-                    out.extend([&content[std::mem::replace(&mut start, found.end)..found.start], replacement]);
+                    out.push_str(&content[start..found.start]);
+                    out.push_str(replacement);
+                    start = found.end;
                 }
             }
             Ok(out + &content[start..])
