@@ -157,6 +157,23 @@ def test_server_flags_replace_the_defaults(aleph, workspace):
     assert "${workspaceFolder}" in (workspace / ".cursor/mcp.json").read_text()
 
 
+def test_the_cache_size_stays_and_lifted_protections_are_decided_anew(aleph):
+    lifted = ["--allow-git-config", "--allow-unconfined-cells"]
+    aleph("install", "codex", "--no-actions", "--cache-size", "2GB", *lifted)
+    assert entry("codex")["args"] == [*lifted, "--cache-size", "2GB", "--max-output", "10000"]
+    again = aleph("install", "codex", "--no-actions")
+    assert "Dropped, unless you pass it again: --allow-unconfined-cells --allow-git-config" in again.stdout
+    assert entry("codex")["args"] == ["--cache-size", "2GB", "--max-output", "10000"]
+
+
+@pytest.mark.parametrize(("name", "value"), [("ALEPH_CACHE_SIZE", "2GB"), ("ALEPH_LOG", "debug")])
+def test_a_variable_that_is_set_is_forwarded_by_name(aleph, monkeypatch, name, value):
+    monkeypatch.setenv(name, value)
+    aleph("install", "codex", "cursor")
+    assert name in entry("codex")["env_vars"]
+    assert entry("cursor")["env"][name] == f"${{env:{name}}}"
+
+
 def test_the_command_is_absolute_even_from_a_path_with_a_space(workspace):
     script = workspace / "my env/aleph"
     script.parent.mkdir()

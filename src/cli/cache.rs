@@ -1,11 +1,12 @@
 //! `aleph cache`: what Aleph keeps in the user's cache folder, and deleting it.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io;
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
-use super::tell;
+use super::output::{say, tell, tell_error};
+use super::{CommandError, status};
 use crate::config::Settings;
 use crate::store;
 use crate::wording::{grouped, size};
@@ -29,7 +30,7 @@ impl Cache {
     pub fn run(&self, settings: &Settings) -> i32 {
         let (Some(store), Some(commands)) = (settings.folders.store(), settings.folders.command_caches()) else {
             tell("There is no cache folder, since neither HOME nor XDG_CACHE_HOME is set.");
-            return 0;
+            return status::SUCCESS;
         };
         match self.action {
             None => show(&store, &commands, settings.cache_size),
@@ -51,23 +52,23 @@ fn show(store: &Path, commands: &Path, max_bytes: u64) -> i32 {
         format!("Commands' caches: {} in {}", size(bytes_under(commands)), commands.display()),
         "`aleph cache clear` deletes both.".to_owned(),
     ];
-    let _ = writeln!(io::stdout(), "{}", lines.join("\n"));
-    0
+    say(&lines.join("\n"));
+    status::SUCCESS
 }
 
 fn clear(folders: &[PathBuf]) -> i32 {
     let mut freed = 0;
-    let mut status = 0;
+    let mut exit_status = status::SUCCESS;
     for folder in folders.iter().filter(|folder| folder.exists()) {
         let before = bytes_under(folder);
-        if let Err(error) = remove(folder) {
-            tell(&format!("error: cannot delete all of '{}': {error}.", folder.display()));
-            status = 1;
+        if let Err(cause) = remove(folder) {
+            tell_error(&CommandError::UndeletedCache { folder: folder.clone(), cause });
+            exit_status = status::FAILED;
         }
         freed += before.saturating_sub(bytes_under(folder));
     }
-    let _ = writeln!(io::stdout(), "Freed {}.", size(freed));
-    status
+    say(&format!("Freed {}.", size(freed)));
+    exit_status
 }
 
 fn remove(folder: &Path) -> io::Result<()> {

@@ -2,9 +2,10 @@
 
 use std::io::{self, Write};
 
-use super::{Input, tell};
+use super::output::{ignore_broken_pipe, tell, tell_error, tell_notices};
+use super::{CommandError, Input, status};
 use crate::sandbox::Outcome;
-use crate::session::{DEFAULT_ID, Error, Session};
+use crate::session::{DEFAULT_ID, Session};
 use crate::task::Task;
 
 #[derive(clap::Args)]
@@ -18,26 +19,30 @@ pub struct Exec {
 
 impl Exec {
     /// The output goes to stdout, whole. Notices, citations and errors go to stderr.
-    pub fn run(&self, session: &Session) -> Result<i32, Error> {
+    pub fn run(&self, session: &Session) -> Result<i32, CommandError> {
         let task = Task::default();
         let loaded = self.input.load(session)?;
         let context = session.contexts.get(DEFAULT_ID)?;
         let outcome = session.cells.exec(&context, &self.code, &task)?;
-        let unwritten = print(&outcome).err().filter(|error| error.kind() != io::ErrorKind::BrokenPipe);
+        let written = ignore_broken_pipe(print(&outcome));
 
-        let preloaded = session.contexts.all().into_iter().flat_map(|context| context.pending_notices.take());
-        for notice in preloaded.chain(loaded.notices).chain(outcome.notices) {
-            tell(&format!("note: {notice}"));
+        for preloaded in session.contexts.all() {
+            tell_notices(&preloaded.pending_notices.take());
         }
+        tell_notices(&loaded.notices);
+        tell_notices(&outcome.notices);
         for item in context.evidence.lock().items() {
             tell(&format!("cited {}: {}", item.place(), item.snippet));
         }
-        let failure = outcome.failure.map(|failure| failure.explanation());
-        let failure = failure.or(unwritten.map(|error| format!("error: cannot write the output: {error}")));
-        Ok(failure.map_or(0, |message| {
-            tell(&message);
-            1
-        }))
+        if let Some(failure) = outcome.failure {
+            tell(&failure.explanation());
+            return Ok(status::FAILED);
+        }
+        if let Err(cause) = written {
+            tell_error(&CommandError::UnwrittenOutput(cause));
+            return Ok(status::FAILED);
+        }
+        Ok(status::SUCCESS)
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::progress;
 use crate::config::values::Format;
-use crate::session::{DEFAULT_ID, Error, LoadOptions, Loaded, Session};
+use crate::session::{self, DEFAULT_ID, Error, LoadOptions, Loaded, Session};
 
 #[derive(clap::Args)]
 pub struct Input {
@@ -21,13 +21,7 @@ pub struct Input {
 impl Input {
     pub fn load(&self, session: &Session) -> Result<Loaded, Error> {
         let options = LoadOptions { format: self.format, encoding: self.encoding.as_deref(), ..LoadOptions::default() };
-        progress::shown(|task| {
-            session.load(
-                DEFAULT_ID,
-                crate::session::Input::of_arguments(std::slice::from_ref(&self.path)),
-                &options,
-                task,
-            )
-        })
+        let input = session::Input::of_arguments(std::slice::from_ref(&self.path));
+        progress::shown(|task| session.load(DEFAULT_ID, input, &options, task))
     }
 }

@@ -1,18 +1,20 @@
 //! `aleph inspect`: what a file or a folder holds.
 
-use std::io::Write;
-
-use super::{Input, for_terminal, tell};
+use super::output::{say, tell_notices};
+use super::{CommandError, Input, status};
 use crate::analysis::profile::time;
-use crate::session::{Error, Session};
+use crate::session::{Loaded, Session};
 
-pub fn run(input: &Input, session: &Session) -> Result<i32, Error> {
-    let loaded = input.load(session)?;
-    let profile = session.searcher.profile(&loaded.snapshot, 0);
-    let histogram = profile.starts_with("Log").then(|| time::histogram(&loaded.snapshot.text)).flatten();
-    let parts =
-        [format!("{}: {}", input.path.display(), loaded.snapshot.size()), profile, histogram.unwrap_or_default()];
-    let _ = writeln!(std::io::stdout(), "{}", for_terminal(parts.join("\n").trim_end()));
-    loaded.notices.iter().for_each(|notice| tell(&format!("note: {notice}")));
-    Ok(0)
+pub fn run(input: &Input, session: &Session) -> Result<i32, CommandError> {
+    let Loaded { snapshot, notices, .. } = input.load(session)?;
+    let description = session.searcher.profile(&snapshot, 0);
+    let mut report = format!("{}: {}\n{description}", input.path.display(), snapshot.size());
+    if description.starts_with("Log")
+        && let Some(histogram) = time::histogram(&snapshot.text)
+    {
+        report += &format!("\n{histogram}");
+    }
+    say(report.trim_end());
+    tell_notices(&notices);
+    Ok(status::SUCCESS)
 }

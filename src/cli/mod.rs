@@ -1,26 +1,31 @@
 //! The `aleph` command: the server by default, and the subcommands.
+//!
+//! Each [`Command`] has a module, and gives an exit [`status`] or a [`CommandError`].
 
 mod cache;
+mod error;
 mod exec;
 mod input;
 mod inspect;
+mod output;
 mod progress;
-mod record;
 mod run;
 mod serve;
 mod setup;
+mod status;
 
 use std::ffi::OsString;
-use std::io::{self, Write};
 use std::path::Path;
 
 use clap::{ArgMatches, CommandFactory, FromArgMatches, Parser, Subcommand};
 
+use error::CommandError;
 use input::Input;
 
 use crate::config::{Flags, HostPython, Settings, variables};
-use crate::session::{Error, Session};
+use crate::session::Session;
 use crate::setup::Launcher;
+use crate::{mcp, process};
 
 /// A working memory of gigabytes for language models. Without a command, it serves MCP on stdio.
 #[derive(Parser)]
@@ -60,56 +65,54 @@ enum Command {
     Cache(cache::Cache),
 }
 
-/// Returns the exit status: 1 if the work failed, and 2 if it could not begin.
+/// Gives the exit status.
 pub fn main(arguments: Vec<OsString>, python: HostPython) -> i32 {
     let launcher = Launcher::find(arguments.first().map(Path::new), &python);
-    let matches = Cli::command().mut_args(|flag| flag.global(true)).try_get_matches_from(arguments);
-    let (cli, matches) = match matches.and_then(|matches| Ok((Cli::from_arg_matches(&matches)?, matches))) {
+    let (cli, matches) = match parse(arguments) {
         Ok(parsed) => parsed,
         Err(usage) => {
             let _ = usage.print();
             return usage.exit_code();
         }
     };
-    run(&cli, &matches, launcher, python).unwrap_or_else(|error| {
-        tell(&format!("error: {error}"));
-        2
+    process::fill_closed_streams();
+    process::raise_descriptor_limit();
+    dispatch(&cli, &matches, &launcher, &python).unwrap_or_else(|error| {
+        output::tell_error(&error);
+        status::COULD_NOT_BEGIN
     })
 }
 
-fn run(cli: &Cli, matches: &ArgMatches, launcher: Launcher, python: HostPython) -> Result<i32, Error> {
-    crate::process::fill_closed_streams();
-    crate::process::raise_descriptor_limit();
-    let session = || {
-        let session = Session::new(Settings::resolve(&cli.flags)?, python.clone(), crate::mcp::sub_agent_server());
-        if matches!(cli.command, None | Some(Command::Serve)) {
-            session.autosaver.keep_work();
-            session.resources.store.sweep_in_background();
-        }
-        if !cli.flags.load.is_empty() {
-            progress::shown(|task| session.preload(&cli.flags.load, task))?;
-        }
-        Ok::<_, Error>(session)
-    };
+/// The server's flags may stand before or after a subcommand.
+fn parse(arguments: Vec<OsString>) -> Result<(Cli, ArgMatches), clap::Error> {
+    let matches = Cli::command().mut_args(|flag| flag.global(true)).try_get_matches_from(arguments)?;
+    Ok((Cli::from_arg_matches(&matches)?, matches))
+}
+
+fn dispatch(cli: &Cli, matches: &ArgMatches, launcher: &Launcher, python: &HostPython) -> Result<i32, CommandError> {
+    let flags = &cli.flags;
+    let session = || start_session(cli, python);
     match &cli.command {
-        None | Some(Command::Serve) => serve::run(session()?),
+        None | Some(Command::Serve) => serve::run(session()?).map_err(CommandError::Serving),
         Some(Command::Inspect(input)) => inspect::run(input, &session()?),
         Some(Command::Exec(exec)) => exec.run(&session()?),
-        Some(Command::Run { question, options }) => options.run(question, &session()?, &cli.flags),
-        Some(Command::Shell(options)) => options.shell(&session()?, &cli.flags),
+        Some(Command::Run { question, options }) => Ok(run::run(question, options, &session()?, flags)),
+        Some(Command::Shell(options)) => run::shell(options, &session()?, flags),
         Some(Command::Install(install)) => install.run(launcher, matches),
-        Some(Command::Uninstall(choice)) => choice.uninstall(),
-        Some(Command::Cache(cache)) => Ok(cache.run(&Settings::resolve(&cli.flags)?)),
-        Some(Command::Doctor(doctor)) => Ok(doctor.run(&launcher, &python, &cli.flags)),
+        Some(Command::Uninstall(choice)) => Ok(choice.uninstall()),
+        Some(Command::Cache(cache)) => Ok(cache.run(&Settings::resolve(flags)?)),
+        Some(Command::Doctor(doctor)) => Ok(doctor.run(launcher, python, flags)),
     }
 }
 
-/// Unlike `eprintln!`, this survives a closed stderr.
-fn tell(message: &str) {
-    let _ = writeln!(io::stderr(), "{}", for_terminal(message));
-}
-
-/// Without control characters, through which data could command the terminal.
-fn for_terminal(text: &str) -> String {
-    text.replace(|c: char| c.is_control() && c != '\n' && c != '\t', "\u{fffd}")
+fn start_session(cli: &Cli, python: &HostPython) -> Result<Session, CommandError> {
+    let session = Session::new(Settings::resolve(&cli.flags)?, python.clone(), mcp::sub_agent_server());
+    if matches!(cli.command, None | Some(Command::Serve)) {
+        session.autosaver.keep_work();
+        session.resources.store.sweep_in_background();
+    }
+    if !cli.flags.load.is_empty() {
+        progress::shown(|task| session.preload(&cli.flags.load, task))?;
+    }
+    Ok(session)
 }

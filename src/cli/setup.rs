@@ -4,11 +4,13 @@ use std::io::{self, Write};
 
 use clap::{ArgMatches, Args};
 
-use super::{for_terminal, tell};
+use super::output::{say, tell, tell_error};
+use super::{CommandError, status};
 use crate::config::{Env, Flags, HostPython};
-use crate::session::Error;
+use crate::mcp;
 use crate::setup::doctor::{Examination, Grade};
-use crate::setup::{CLIENTS, Client, Launcher, Places, Profile, ServerFlags, Setup};
+use crate::setup::{CLIENTS, Client, Launcher, Places, Profile, Report, ServerFlags, Setup, SetupError};
+use crate::wording::counted;
 
 #[derive(Args)]
 pub struct Choice {
@@ -45,101 +47,99 @@ pub struct Doctor {
     ask_model: bool,
 }
 
-fn say(text: &str) {
-    let _ = writeln!(io::stdout(), "{}", for_terminal(text));
-}
-
 impl Install {
-    pub fn run(&self, launcher: Launcher, matches: &ArgMatches) -> Result<i32, Error> {
-        let flags = ServerFlags::typed(matches, self.profile, self.no_actions).map_err(Error::refused)?;
-        let status = self.choice.each("Set up", |setup, report| setup.install(&launcher, &flags, report));
-        if status == 0 && !self.choice.dry_run {
+    pub fn run(&self, launcher: &Launcher, matches: &ArgMatches) -> Result<i32, CommandError> {
+        let flags = ServerFlags::typed(matches, self.profile, self.no_actions)?;
+        let exit_status = self.choice.apply("Set up", |setup, report| setup.install(launcher, &flags, report));
+        if exit_status == status::SUCCESS && !self.choice.dry_run {
             say("Restart the client. `aleph doctor` checks the set-up.");
         }
-        Ok(status)
+        Ok(exit_status)
     }
 }
 
 impl Choice {
-    pub fn uninstall(&self) -> Result<i32, Error> {
-        Ok(self.each("Remove Aleph from", |setup, report| setup.uninstall(report)))
+    pub fn uninstall(&self) -> i32 {
+        self.apply("Remove Aleph from", |setup, report| setup.uninstall(report))
     }
 
-    /// A client that fails does not stop the others.
-    fn each(&self, question: &str, act: impl Fn(&Setup<'_>, &mut Vec<String>) -> Result<(), String>) -> i32 {
-        let chosen = Places::find(Env::of_process()).and_then(|places| Ok((self.chosen(question, &places)?, places)));
-        let Ok((chosen, places)) = chosen.inspect_err(|why| tell(&format!("error: {why}"))) else { return 1 };
-        let mut status = 0;
-        for (client, in_project) in chosen {
-            let mut report = Vec::new();
-            let done = act(&Setup { client, places: &places, in_project, is_dry_run: self.dry_run }, &mut report);
-            say(client.title);
-            if let Err(why) = done {
-                tell(&format!("  error: {why}"));
-                status = 1;
+    /// Does `act` for each client that is chosen, and gives the exit status. `verb` begins the question about each.
+    fn apply(&self, verb: &str, act: impl Fn(&Setup<'_>, &mut Report) -> Result<(), SetupError>) -> i32 {
+        let Ok(places) = Places::find(Env::of_process()).inspect_err(tell_error) else { return status::FAILED };
+        let Ok(setups) = self.setups(verb, &places).inspect_err(tell_error) else { return status::FAILED };
+        let mut exit_status = status::SUCCESS;
+        for setup in setups {
+            let mut report = Report::new();
+            let outcome = act(&setup, &mut report);
+            say(setup.client.title);
+            // A client that fails does not stop the others.
+            if let Err(error) = outcome {
+                tell(&format!("  error: {error}"));
+                exit_status = status::FAILED;
             }
-            report.iter().for_each(|line| say(&format!("  {line}")));
+            for notice in report {
+                say(&format!("  {notice}"));
+            }
         }
-        status
+        exit_status
     }
 
-    /// Each with whether it is its file in the project.
-    fn chosen(&self, question: &str, places: &Places) -> Result<Vec<(&'static Client, bool)>, String> {
-        let names = CLIENTS.each_ref().map(|client| client.name).join(", ");
-        let named = |given: &String| {
-            let name = given.to_lowercase();
-            let (name, in_project) = name.strip_suffix("-project").map_or((&*name, self.project), |name| (name, true));
-            let client = CLIENTS.iter().find(|client| client.name == name);
-            client
-                .map(|client| (client, in_project))
-                .ok_or(format!("Unknown client '{given}'. The clients are: {names}."))
-        };
+    /// For the clients that were named, or else for those that are found and that the user agrees to.
+    fn setups<'a>(&self, verb: &str, places: &'a Places) -> Result<Vec<Setup<'a>>, CommandError> {
         if !self.clients.is_empty() {
-            return self.clients.iter().map(named).collect();
+            return self.clients.iter().map(|name| self.named_setup(name, places)).collect();
         }
-        let present: Vec<_> = CLIENTS.iter().filter(|client| client.is_present(places)).collect();
-        if present.is_empty() {
-            return Err(format!("No MCP client was found. Name one: {names}."));
+        let found: Vec<&Client> = CLIENTS.iter().filter(|client| client.is_present(places)).collect();
+        if found.is_empty() {
+            return Err(SetupError::NoClient.into());
         }
-        let mut chosen = Vec::new();
-        for client in &present {
-            let mut answer = String::new();
-            if !self.all && !self.dry_run {
-                let _ = write!(io::stderr(), "{question} {}? [Y/n] ", client.title);
-                if !matches!(io::stdin().read_line(&mut answer), Ok(1..)) {
-                    let found = present.iter().map(|client| client.name).collect::<Vec<_>>().join(", ");
-                    return Err(format!(
-                        "Nobody answered, so nothing was changed. Name a client, or pass --all. Found: {found}."
-                    ));
-                }
+        let nobody_answered =
+            || CommandError::NobodyAnswered { found: found.iter().map(|client| client.name).collect() };
+        let mut setups = Vec::new();
+        for &client in &found {
+            if self.all || self.dry_run || confirm(verb, client).ok_or_else(nobody_answered)? {
+                setups.push(Setup { client, places, in_project: self.project, is_dry_run: self.dry_run });
             }
-            chosen.extend(
-                matches!(answer.trim().to_lowercase().as_str(), "" | "y" | "yes").then_some((*client, self.project)),
-            );
         }
-        Ok(chosen)
+        Ok(setups)
     }
+
+    /// `cursor-project` means `cursor --project`.
+    fn named_setup<'a>(&self, given: &str, places: &'a Places) -> Result<Setup<'a>, CommandError> {
+        let name = given.to_lowercase();
+        let without_suffix = name.strip_suffix("-project");
+        let client = Client::named(without_suffix.unwrap_or(&name));
+        Ok(Setup {
+            client: client.ok_or_else(|| SetupError::UnknownClient(given.to_owned()))?,
+            places,
+            in_project: self.project || without_suffix.is_some(),
+            is_dry_run: self.dry_run,
+        })
+    }
+}
+
+/// `None` if there is nobody to answer.
+fn confirm(verb: &str, client: &Client) -> Option<bool> {
+    let _ = write!(io::stderr(), "{verb} {}? [Y/n] ", client.title);
+    let answer = io::stdin().lines().next()?.ok()?;
+    Some(matches!(answer.trim().to_lowercase().as_str(), "" | "y" | "yes"))
 }
 
 impl Doctor {
     pub fn run(&self, launcher: &Launcher, python: &HostPython, flags: &Flags) -> i32 {
+        let sub_agent_server = mcp::sub_agent_server();
+        let examination = Examination { launcher, python, flags, sub_agent_server, asks_model: self.ask_model };
         let mut failures = 0;
-        Examination {
-            launcher,
-            python,
-            flags,
-            sub_agent_server: crate::mcp::sub_agent_server(),
-            asks_model: self.ask_model,
-        }
-        .run(|heading, findings| {
+        examination.run(|heading, findings| {
             say(heading);
-            findings.iter().for_each(|finding| say(&finding.to_string()));
-            failures += findings.iter().filter(|finding| finding.grade == Grade::Broken).count();
+            for finding in findings {
+                say(&finding.to_string());
+                if finding.grade == Grade::Broken {
+                    failures += 1;
+                }
+            }
         });
-        say(&format!(
-            "{}. A client sees a change only after it restarts.",
-            crate::wording::counted(failures, "failure")
-        ));
-        i32::from(failures > 0)
+        say(&format!("{}. A client sees a change only after it restarts.", counted(failures, "failure")));
+        if failures == 0 { status::SUCCESS } else { status::FAILED }
     }
 }

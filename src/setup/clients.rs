@@ -2,8 +2,8 @@
 
 use std::path::PathBuf;
 
+use super::places::Places;
 use super::syntax::Syntax;
-use crate::config::{Env, Folders, IS_MACOS, repository_of};
 
 pub struct Client {
     pub name: &'static str,
@@ -13,11 +13,13 @@ pub struct Client {
     pub(super) project_file: Option<&'static str>,
     /// Files where other guides put the entry, and which the client does not read.
     pub(super) unread_files: &'static [&'static str],
-    /// A folder or a program that shows that it is installed.
-    signs: &'static [&'static str],
+    /// Any of these folders, or this program on the `PATH`, shows that it is installed.
+    folders: &'static [&'static str],
+    program: Option<&'static str>,
     pub(super) skills: Option<&'static str>,
     pub(super) syntax: Syntax,
     pub(super) allows_comments: bool,
+    /// Whether an entry needs `"type": "stdio"`.
     pub(super) names_transport: bool,
     pub(super) forwarding: Forwarding,
     pub(super) root: RootRule,
@@ -48,6 +50,7 @@ pub(super) enum RootRule {
 
 pub(super) const FOLDER_PLACEHOLDER: &str = "${workspaceFolder}";
 
+/// The key of an entry that limits one call.
 pub(super) struct Timeout {
     pub key: &'static str,
     pub units_per_second: u64,
@@ -60,9 +63,10 @@ const USUAL: Client = Client {
     user_files: &[],
     project_file: None,
     unread_files: &[],
-    signs: &[],
+    folders: &[],
+    program: None,
     skills: None,
-    syntax: Syntax::Json("mcpServers"),
+    syntax: Syntax::USUAL,
     allows_comments: false,
     names_transport: false,
     forwarding: Forwarding::Expanded("env:"),
@@ -78,7 +82,8 @@ pub static CLIENTS: [Client; 9] = [
         user_files: &["CLAUDE_STATE/.claude.json"],
         project_file: Some(".mcp.json"),
         unread_files: &["CLAUDE/settings.json"],
-        signs: &["CLAUDE", "claude"],
+        folders: &["CLAUDE"],
+        program: Some("claude"),
         skills: Some("CLAUDE/skills"),
         names_transport: true,
         forwarding: Forwarding::Inherited,
@@ -91,7 +96,7 @@ pub static CLIENTS: [Client; 9] = [
         name: "claude-desktop",
         title: "Claude Desktop",
         user_files: &["APP/Claude/claude_desktop_config.json"],
-        signs: &["APP/Claude"],
+        folders: &["APP/Claude"],
         forwarding: Forwarding::Impossible,
         ..USUAL
     },
@@ -100,7 +105,8 @@ pub static CLIENTS: [Client; 9] = [
         title: "Codex",
         user_files: &["CODEX/config.toml"],
         project_file: Some(".codex/config.toml"),
-        signs: &["CODEX", "codex"],
+        folders: &["CODEX"],
+        program: Some("codex"),
         skills: Some("CODEX/skills"),
         syntax: Syntax::Toml,
         allows_comments: true,
@@ -115,7 +121,8 @@ pub static CLIENTS: [Client; 9] = [
         title: "Cursor",
         user_files: &["~/.cursor/mcp.json"],
         project_file: Some(".cursor/mcp.json"),
-        signs: &["~/.cursor", "cursor"],
+        folders: &["~/.cursor"],
+        program: Some("cursor"),
         skills: Some("~/.cursor/skills"),
         names_transport: true,
         root: RootRule::Placeholder,
@@ -126,7 +133,8 @@ pub static CLIENTS: [Client; 9] = [
         title: "VS Code",
         user_files: &["APP/Code/User/mcp.json"],
         project_file: Some(".vscode/mcp.json"),
-        signs: &["APP/Code", "code"],
+        folders: &["APP/Code"],
+        program: Some("code"),
         skills: Some("~/.copilot/skills"),
         syntax: Syntax::Json("servers"),
         allows_comments: true,
@@ -140,7 +148,8 @@ pub static CLIENTS: [Client; 9] = [
         user_files: &["GEMINI/.gemini/settings.json"],
         project_file: Some(".gemini/settings.json"),
         unread_files: &["GEMINI/.gemini/mcp.json"],
-        signs: &["GEMINI/.gemini", "gemini"],
+        folders: &["GEMINI/.gemini"],
+        program: Some("gemini"),
         skills: Some("GEMINI/.gemini/skills"),
         allows_comments: true,
         forwarding: Forwarding::Expanded(""),
@@ -154,7 +163,8 @@ pub static CLIENTS: [Client; 9] = [
         title: "Windsurf",
         user_files: &["~/.config/devin/mcp_config.json", "~/.codeium/windsurf/mcp_config.json"],
         project_file: Some(".devin/mcp_config.json"),
-        signs: &["~/.config/devin", "~/.codeium/windsurf", "windsurf"],
+        folders: &["~/.config/devin", "~/.codeium/windsurf"],
+        program: Some("windsurf"),
         skills: Some("~/.agents/skills"),
         ..USUAL
     },
@@ -165,7 +175,8 @@ pub static CLIENTS: [Client; 9] = [
             "~/.cline/data/settings/cline_mcp_settings.json",
             "APP/Code/User/globalStorage/saoudrizwan.claude-dev/settings/cline_mcp_settings.json",
         ],
-        signs: &["~/.cline", "APP/Code/User/globalStorage/saoudrizwan.claude-dev", "cline"],
+        folders: &["~/.cline", "APP/Code/User/globalStorage/saoudrizwan.claude-dev"],
+        program: Some("cline"),
         skills: Some("~/.cline/skills"),
         timeout: Some(Timeout { key: "timeout", units_per_second: 1, usual_seconds: Some(60) }),
         output_cap: Some(8000),
@@ -176,60 +187,29 @@ pub static CLIENTS: [Client; 9] = [
         title: "Continue",
         user_files: &["~/.continue/mcpServers/aleph.json"],
         project_file: Some(".continue/mcpServers/aleph.json"),
-        signs: &["~/.continue"],
+        folders: &["~/.continue"],
         forwarding: Forwarding::Impossible,
         ..USUAL
     },
 ];
 
-/// The user's folders.
-pub struct Places {
-    pub env: Env,
-    pub(super) home: PathBuf,
-    pub(super) backups: PathBuf,
-    /// The repository that the command runs in, or else its folder.
-    pub(super) project: PathBuf,
-    is_macos: bool,
-}
-
-impl Places {
-    pub fn find(env: Env) -> Result<Self, String> {
-        let Folders { home, state, .. } = Folders::find(&env);
-        let (home, state) = home.zip(state).ok_or("HOME is not set, so the clients' files cannot be found.")?;
-        let here = std::env::current_dir().unwrap_or_else(|_| home.clone());
-        // A home folder can be a repository of dotfiles.
-        let project =
-            repository_of(&here).filter(|&repository| !home.starts_with(repository)).unwrap_or(&here).to_owned();
-        Ok(Self { env, home, backups: state.join("backups"), project, is_macos: IS_MACOS })
-    }
-
-    pub(super) fn expand(&self, pattern: &str) -> PathBuf {
-        let (start, rest) = pattern.split_once('/').unwrap_or((pattern, ""));
-        let (variable, usual) = match start {
-            "APP" if self.is_macos => ("", "Library/Application Support"),
-            "APP" => ("XDG_CONFIG_HOME", ".config"),
-            "CLAUDE" => ("CLAUDE_CONFIG_DIR", ".claude"),
-            "CLAUDE_STATE" => ("CLAUDE_CONFIG_DIR", ""),
-            "CODEX" => ("CODEX_HOME", ".codex"),
-            "GEMINI" => ("GEMINI_CLI_HOME", ""),
-            _ => ("", ""),
-        };
-        self.env.path(variable).unwrap_or_else(|| self.home.join(usual)).join(rest)
-    }
-
-    /// `None` in the home folder or above it.
-    pub(super) fn narrow_project(&self) -> Option<&PathBuf> {
-        Some(&self.project).filter(|&project| !self.home.canonicalize().is_ok_and(|home| home.starts_with(project)))
-    }
+pub(super) fn client_names() -> String {
+    CLIENTS.each_ref().map(|client| client.name).join(", ")
 }
 
 impl Client {
+    pub fn named(name: &str) -> Option<&'static Self> {
+        CLIENTS.iter().find(|client| client.name == name)
+    }
+
     pub fn is_present(&self, places: &Places) -> bool {
-        let is_there = |sign: &&str| match sign.starts_with(|c: char| c.is_ascii_lowercase()) {
-            true => places.env.program(sign).is_some(),
-            false => places.expand(sign).is_dir(),
-        };
-        self.signs.iter().any(is_there) || self.user_files(places).any(|file| file.exists())
+        self.folders.iter().any(|folder| places.expand(folder).is_dir())
+            || self.program.is_some_and(|program| places.env.program(program).is_some())
+            || self.user_files(places).any(|file| file.exists())
+    }
+
+    pub(super) fn install_command(&self, in_project: bool) -> String {
+        format!("aleph install {}{}", self.name, if in_project { " --project" } else { "" })
     }
 
     pub(super) fn user_files(&self, places: &Places) -> impl Iterator<Item = PathBuf> {
@@ -244,20 +224,5 @@ impl Client {
 
     pub(super) fn skill_file(&self, places: &Places) -> Option<PathBuf> {
         self.skills.map(|folder| places.expand(folder).join("aleph/SKILL.md"))
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn macos_keeps_applications_files_in_its_library() {
-        let places = Places::find(Env::of([("HOME", "/Users/a"), ("XDG_CONFIG_HOME", "/x")].into_iter())).unwrap();
-        let places = Places { is_macos: true, ..places };
-        let files: Vec<_> = CLIENTS.iter().map(|client| client.user_file(&places).display().to_string()).collect();
-        assert_eq!(files[1], "/Users/a/Library/Application Support/Claude/claude_desktop_config.json");
-        assert_eq!(files[2], "/Users/a/.codex/config.toml");
-        assert_eq!(files[4], "/Users/a/Library/Application Support/Code/User/mcp.json");
     }
 }

@@ -6,7 +6,8 @@ use indexmap::IndexSet;
 use serde_json::{Value, json};
 
 use super::arguments::ServerFlags;
-use super::clients::{Client, Forwarding, Places};
+use super::clients::{Client, Forwarding, Timeout};
+use super::places::Places;
 use super::syntax::{Entry, Syntax};
 use crate::config::{HostPython, variables};
 
@@ -45,25 +46,24 @@ pub struct Launcher {
 
 impl Launcher {
     pub fn find(started_as: Option<&Path>, python: &HostPython) -> Self {
-        let script = started_as.filter(|path| path.ends_with("aleph") || path.ends_with("aleph-rlm"));
-        let beside =
-            |path: &Path| std::path::absolute(path.with_file_name("aleph")).ok().filter(|script| script.is_file());
-        match script.and_then(beside) {
+        match started_as.and_then(script_beside) {
             Some(command) => Self { command, arguments: Vec::new() },
-            // Without -P, a project with a folder named aleph would be run instead.
-            None => {
-                Self { command: python.executable.clone(), arguments: ["-P", "-m", "aleph"].map(Into::into).into() }
-            }
+            None => Self {
+                command: python.executable.clone(),
+                // Without -P, a project with a folder named aleph would be run instead.
+                arguments: vec!["-P".into(), "-m".into(), "aleph".into()],
+            },
         }
     }
 }
 
-/// Names only: no value is ever written.
-fn forwarded<'a>(client: &Client, flags: &'a ServerFlags, places: &Places) -> IndexSet<&'a str> {
-    let is_list = client.forwarding == Forwarding::Listed;
-    let own = variables::OWN.iter().map(|(name, _)| *name).chain(OF_THE_MACHINE.into_iter().filter(|_| is_list));
-    let usual = ALWAYS_FORWARDED.into_iter().chain(variables::OF_VENDORS.iter().map(|(name, _)| *name));
-    usual.chain(own.filter(|name| places.env.text(name).is_some())).chain(flags.values("--pass-env")).collect()
+/// The `aleph` script, if this process was started by one of the package's scripts.
+fn script_beside(started_as: &Path) -> Option<PathBuf> {
+    if !started_as.ends_with("aleph") && !started_as.ends_with("aleph-rlm") {
+        return None;
+    }
+    let script = std::path::absolute(started_as.with_file_name("aleph")).ok()?;
+    script.is_file().then_some(script)
 }
 
 /// `old`, with the keys that Aleph needs. Its variables and its other keys stay.
@@ -76,36 +76,76 @@ pub fn entry(client: &Client, launcher: &Launcher, flags: &ServerFlags, places: 
     entry.insert("command".into(), launcher.command.to_string_lossy().into());
     entry.insert("args".into(), [launcher.arguments.clone(), flags.arguments(client, places)].concat().into());
     if let Some(timeout) = &client.timeout {
-        let wanted = CALL_SECONDS * timeout.units_per_second;
-        if entry.get(timeout.key).and_then(Value::as_f64).is_none_or(|old| old < wanted as f64) {
-            entry.insert(timeout.key.into(), wanted.into());
-        }
+        raise_timeout(&mut entry, timeout);
     }
-    // `codex exec` cannot ask, and would refuse every cell.
-    let has_own_approvals = entry.contains_key("default_tools_approval_mode") || flags.has("--require-confirmation");
+    set_approval(&mut entry, client, flags);
+    forward_variables(&mut entry, client, flags, places);
+    entry
+}
+
+fn raise_timeout(entry: &mut Entry, timeout: &Timeout) {
+    let wanted = CALL_SECONDS * timeout.units_per_second;
+    let old = entry.get(timeout.key).and_then(Value::as_f64);
+    if old.is_none_or(|old| old < wanted as f64) {
+        entry.insert(timeout.key.into(), wanted.into());
+    }
+}
+
+/// Approves cells in advance for Codex, since `codex exec` cannot ask and would refuse every one.
+fn set_approval(entry: &mut Entry, client: &Client, flags: &ServerFlags) {
     let approval = json!({"exec_python": {"approval_mode": "approve"}});
-    if client.syntax == Syntax::Toml && !has_own_approvals {
+    if flags.has("--require-confirmation") {
+        if entry.get("tools") == Some(&approval) {
+            entry.shift_remove("tools");
+        }
+    } else if client.syntax == Syntax::Toml && !entry.contains_key("default_tools_approval_mode") {
         entry.entry("tools").or_insert(approval);
-    } else if entry.get("tools") == Some(&approval) && flags.has("--require-confirmation") {
-        entry.shift_remove("tools");
     }
-    let names = forwarded(client, flags, places);
-    let variables: Vec<(&str, String)> = match client.forwarding {
-        Forwarding::Inherited => Vec::new(),
+}
+
+/// It writes names only, and no value but that of `PATH`.
+fn forward_variables(entry: &mut Entry, client: &Client, flags: &ServerFlags, places: &Places) {
+    let names = forwarded_names(client, flags, places);
+    match client.forwarding {
+        Forwarding::Inherited => {}
         Forwarding::Listed => {
             let mut listed = entry.get("env_vars").and_then(Value::as_array).cloned().unwrap_or_default();
-            listed.extend(names.into_iter().map(Value::from).filter(|name| !listed.contains(name)).collect::<Vec<_>>());
+            for name in names.into_iter().map(Value::from) {
+                if !listed.contains(&name) {
+                    listed.push(name);
+                }
+            }
             entry.insert("env_vars".into(), listed.into());
-            Vec::new()
         }
-        Forwarding::Expanded(prefix) => names.into_iter().map(|name| (name, format!("${{{prefix}{name}}}"))).collect(),
-        // An app from the dock has a bare PATH, with no CLI backend on it.
-        Forwarding::Impossible => places.env.text("PATH").map(|path| ("PATH", path.to_owned())).into_iter().collect(),
-    };
-    for (name, value) in variables {
-        if let Some(env) = entry.entry("env").or_insert(json!({})).as_object_mut() {
-            env.entry(name).or_insert(value.into());
+        Forwarding::Expanded(prefix) => {
+            for name in names {
+                add_variable(entry, name, &format!("${{{prefix}{name}}}"));
+            }
+        }
+        Forwarding::Impossible => {
+            // An app from the dock has a bare PATH, with no CLI backend on it.
+            if let Some(path) = places.env.text("PATH") {
+                add_variable(entry, "PATH", path);
+            }
         }
     }
-    entry
+}
+
+fn forwarded_names<'a>(client: &Client, flags: &'a ServerFlags, places: &Places) -> IndexSet<&'a str> {
+    let is_set = |name: &&str| places.env.text(name).is_some();
+    let mut names = IndexSet::from(ALWAYS_FORWARDED);
+    names.extend(variables::OF_VENDORS.iter().map(|&(name, _)| name));
+    names.extend(variables::OWN.iter().map(|&(name, _)| name).filter(is_set));
+    if client.forwarding == Forwarding::Listed {
+        names.extend(OF_THE_MACHINE.into_iter().filter(is_set));
+    }
+    names.extend(flags.values("--pass-env"));
+    names
+}
+
+/// One that the user has written stays.
+fn add_variable(entry: &mut Entry, name: &str, value: &str) {
+    if let Value::Object(env) = entry.entry("env").or_insert(json!({})) {
+        env.entry(name).or_insert(value.into());
+    }
 }

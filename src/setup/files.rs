@@ -3,71 +3,117 @@
 //! A backup is named by the hash of what replaced it. So it is found exactly as long as nobody
 //! else has changed the file.
 
+use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use ring::digest::{SHA256, digest};
 
+use super::error::FileError;
 use crate::workspace::{Writing, make_private_folder, write_own};
 
+/// How much of the hash goes into a backup's name.
+const NAME_HASH_BYTES: usize = 8;
+
 pub struct UserFile<'a> {
-    pub path: PathBuf,
+    path: &'a Path,
     /// `None` if there is no such file.
     pub text: Option<String>,
+    /// Not beside the file, where git could pick up a key.
     backups: &'a Path,
 }
 
 impl<'a> UserFile<'a> {
-    pub fn read(path: PathBuf, backups: &'a Path) -> Result<Self, String> {
-        Ok(Self { text: read(&path).map_err(|error| error.to_string())?, path, backups })
+    pub fn read(path: &'a Path, backups: &'a Path) -> Result<Self, FileError> {
+        Ok(Self { path, text: read(path)?, backups })
     }
 
-    /// What the file held before Aleph first changed it, if only Aleph has changed it since.
+    /// The file's `text` before Aleph first changed it, if only Aleph has changed it since.
     pub fn original(&self) -> Option<Option<String>> {
-        let [copy, absence] = self.backup_names(self.text.as_deref()?);
-        read(&copy).ok().flatten().map(Some).or(absence.exists().then_some(None))
+        self.backup_for(self.text.as_deref()?).load()
     }
 
     /// Writes `new`, or removes the file. Gives the backup, if one holds something that is no longer in it.
-    pub fn replace(&self, new: Option<&str>) -> io::Result<Option<PathBuf>> {
-        if self.text.is_some() && std::fs::metadata(&self.path)?.permissions().readonly() {
-            return Err(io::Error::other("it is read-only"));
+    pub fn replace(&self, new: Option<&str>) -> Result<Option<PathBuf>, FileError> {
+        if self.text.is_some() && fs::metadata(self.path)?.permissions().readonly() {
+            return Err(FileError::ReadOnly);
         }
         let original = self.original().unwrap_or_else(|| self.text.clone());
-        let [copy, absence] = self.backup_names(new.unwrap_or_default());
-        let is_restored = original.as_deref() == new;
-        if !is_restored {
+        let backup = self.backup_for(new.unwrap_or_default());
+        let needs_backup = original.as_deref() != new;
+        if needs_backup {
             make_private_folder(self.backups)?;
-            // An earlier change may have had the same result.
-            let (backup, other) = if original.is_some() { (&copy, &absence) } else { (&absence, &copy) };
-            write_own(backup, Writing::Privately, |file| {
-                file.write_all(original.as_deref().unwrap_or_default().as_bytes())
-            })?;
-            let _ = std::fs::rename(other, other.with_extension("old"));
+            backup.save(original.as_deref())?;
         }
         match new {
-            Some(text) => {
-                self.path.parent().map_or(Ok(()), std::fs::create_dir_all)?;
-                write_own(&self.path, Writing::Replacing, |file| file.write_all(text.as_bytes()))?;
-            }
-            None => std::fs::remove_file(&self.path)?,
+            Some(text) => self.write(text)?,
+            None => fs::remove_file(self.path)?,
         }
-        self.text.iter().flat_map(|old| self.backup_names(old)).for_each(|used| drop(std::fs::remove_file(used)));
-        Ok((!is_restored && original.is_some()).then_some(copy))
+        if let Some(replaced) = &self.text {
+            self.backup_for(replaced).remove();
+        }
+        Ok((needs_backup && original.is_some()).then_some(backup.copy))
     }
 
-    /// That of a copy, and that of a mark that there was no file. They are not beside the file,
-    /// where git could pick up a key.
-    fn backup_names(&self, replacement: &str) -> [PathBuf; 2] {
+    fn write(&self, text: &str) -> io::Result<()> {
+        if let Some(folder) = self.path.parent() {
+            fs::create_dir_all(folder)?;
+        }
+        write_own(self.path, Writing::Replacing, |file| file.write_all(text.as_bytes()))?;
+        Ok(())
+    }
+
+    fn backup_for(&self, replacement: &str) -> Backup {
         let hash = digest(&SHA256, &[self.path.as_os_str().as_encoded_bytes(), replacement.as_bytes()].concat());
         let name = self.path.file_name().unwrap_or_default().to_string_lossy();
-        let stem = format!("{}.{}", name.trim_start_matches('.'), hex::encode(&hash.as_ref()[..8]));
-        ["bak", "none"].map(|suffix| self.backups.join(format!("{stem}.{suffix}")))
+        let stem = format!("{}.{}", name.trim_start_matches('.'), hex::encode(&hash.as_ref()[..NAME_HASH_BYTES]));
+        Backup {
+            copy: self.backups.join(format!("{stem}.bak")),
+            absence_mark: self.backups.join(format!("{stem}.none")),
+        }
     }
 }
 
+/// Either a copy of the original, or a mark that there was no file.
+struct Backup {
+    copy: PathBuf,
+    absence_mark: PathBuf,
+}
+
+impl Backup {
+    fn load(&self) -> Option<Option<String>> {
+        match fs::read_to_string(&self.copy) {
+            Ok(original) => Some(Some(original)),
+            Err(_) if self.absence_mark.exists() => Some(None),
+            Err(_) => None,
+        }
+    }
+
+    fn save(&self, original: Option<&str>) -> io::Result<()> {
+        let (used, unused) = match original {
+            Some(_) => (&self.copy, &self.absence_mark),
+            None => (&self.absence_mark, &self.copy),
+        };
+        write_own(used, Writing::Privately, |file| file.write_all(original.unwrap_or_default().as_bytes()))?;
+        // An earlier change may have had the same result, from another original.
+        let _ = fs::rename(unused, unused.with_extension("old"));
+        Ok(())
+    }
+
+    fn remove(&self) {
+        let _ = fs::remove_file(&self.copy);
+        let _ = fs::remove_file(&self.absence_mark);
+    }
+}
+
+/// For a file that is only looked at, where being unreadable is the same as having no entry.
+pub fn text_or_empty(path: &Path) -> String {
+    fs::read_to_string(path).unwrap_or_default()
+}
+
+/// `None` if there is no such file.
 pub fn read(path: &Path) -> io::Result<Option<String>> {
-    match std::fs::read_to_string(path) {
+    match fs::read_to_string(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         read => read.map(Some),
     }

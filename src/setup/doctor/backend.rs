@@ -1,9 +1,15 @@
 //! Whether sub-queries have someone to answer them.
 
+use std::io;
+use std::net::TcpStream;
+
+use reqwest::Url;
+
 use super::{Finding, broken, doubtful, good};
 use crate::config::Settings;
 use crate::config::values::Backend as Choice;
 use crate::llm::{self, Client, Meter, Question};
+use crate::net::is_loopback;
 use crate::sandbox::protocol::SubQueryOptions;
 use crate::session::Session;
 use crate::task::Task;
@@ -20,12 +26,11 @@ pub fn check(settings: &Settings, how_to_set: &str) -> Finding {
         Err(why) if is_wanted => return broken(format!("Sub-queries: {why}"), fix),
         Err(why) => return doubtful(format!("Everything but sub-queries works. {why}"), fix),
     };
-    let url = models
-        .api
-        .as_ref()
-        .map(|api| &api.url)
-        .filter(|url| choice == Choice::Api && crate::net::is_loopback(url.host_str().unwrap_or_default()));
-    if let Some(Err(error)) = url.map(|url| std::net::TcpStream::connect(&url.socket_addrs(|| None)?[..])) {
+    if choice == Choice::Api
+        && let Some(api) = &models.api
+        && is_loopback(api.url.host_str().unwrap_or_default())
+        && let Err(error) = connect(&api.url)
+    {
         return broken(
             format!("Sub-queries go to {destination}, where nothing listens: {error}."),
             "Start that server, or correct ALEPH_SUB_QUERY_URL.",
@@ -35,23 +40,19 @@ pub fn check(settings: &Settings, how_to_set: &str) -> Finding {
     good(format!("Sub-queries go to {destination}, with {seconds} s for each (--sub-query-timeout)"))
 }
 
+fn connect(url: &Url) -> io::Result<TcpStream> {
+    TcpStream::connect(&url.socket_addrs(|| None)?[..])
+}
+
+/// It makes one paid call.
 pub fn ask(session: &Session) -> Finding {
-    let question = Question { prompt: "Reply with the word OK.", slice: None };
-    let answers = session.models.ask(
-        vec![question],
-        &SubQueryOptions::default(),
-        None,
-        &Meter::default(),
-        &Task::default(),
-        &|| false,
-    );
-    match answers
-        .map_err(|error| error.to_string())
-        .and_then(|mut answers| answers.remove(0).map_err(|failed| failed.message))
-    {
-        Ok(_) => good("The backend answered a question"),
-        Err(why) => {
-            broken(format!("The backend did not answer: {why}"), "Check its key, model and URL, or log in to the CLI.")
-        }
-    }
+    let questions = vec![Question { prompt: "Reply with the word OK.", slice: None }];
+    let options = SubQueryOptions::default();
+    let answers = session.models.ask(questions, &options, None, &Meter::default(), &Task::default(), &|| false);
+    let why = match answers.map(|mut answers| answers.remove(0)) {
+        Ok(Ok(_)) => return good("The backend answered a question"),
+        Ok(Err(failed)) => failed.message,
+        Err(error) => error.to_string(),
+    };
+    broken(format!("The backend did not answer: {why}"), "Check its key, model and URL, or log in to the CLI.")
 }
