@@ -82,7 +82,7 @@ fn share(plan: &mut Plan, Share { name, url, .. }: &Share) {
 
 /// `config.toml`, with the chosen profile laid over it.
 fn user_config(settings: &ModelSettings) -> Result<Table, Refusal> {
-    let read = |name: &str| HOME.read(&settings.env, name, |text| toml_edit::de::from_str::<Table>(text));
+    let read = |name: &str| HOME.read(&settings.env, name, toml_edit::de::from_str::<Table>);
     let mut config = read("config.toml")?;
     let chosen = settings.codex.profile.as_deref().or(config.get("profile").and_then(Value::as_str));
     let Some(name) = chosen.map(str::to_owned) else { return Ok(config) };
