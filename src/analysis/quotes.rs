@@ -21,7 +21,7 @@ const KEY_BYTES: usize = if cfg!(test) { 8 } else { 128 };
 /// With fewer rows for each byte of a block, too many of their bits would be set.
 const ROWS_PER_BLOCK_BYTE: usize = 2;
 /// A smaller text is searched in less time than a look-up would save.
-const SMALLEST_FILTERED_BYTES: usize = if cfg!(test) { 0 } else { 256 << 10 };
+const SMALLEST_FILTERED_BYTES: usize = if cfg!(test) { 1 } else { 256 << 10 };
 /// Building the filter takes about as long as this many searches of the text.
 const SEARCHES_PER_BUILD: usize = if cfg!(test) { 0 } else { 32 };
 const WORD_BYTES: usize = 8;
