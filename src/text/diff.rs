@@ -1,7 +1,6 @@
 //! A unified diff of two texts, by lines.
 
 use std::fmt::Write;
-use std::ops::Range;
 use std::time::Instant;
 
 use similar::udiff::UnifiedHunkHeader;
@@ -17,28 +16,44 @@ pub struct Diff {
 
 /// Past the deadline the diff is still right, but longer than it need be.
 pub fn unified(old: &str, new: &str, context: usize, max_lines: usize, deadline: Instant) -> Diff {
-    let [old, new] = [old, new].map(|text| text.split_inclusive('\n').collect::<Vec<_>>());
+    let old: Vec<&str> = old.split_inclusive('\n').collect();
+    let new: Vec<&str> = new.split_inclusive('\n').collect();
     let operations = capture_diff_slices_deadline(Algorithm::Myers, &old, &new, Some(deadline));
-    let (mut diff, mut room) = (Diff { shown: String::new(), is_cut: false, removed: 0, added: 0 }, max_lines);
-    let mut show = |diff: &mut Diff, mark: &str, lines: &[&str], range: Range<usize>| {
-        diff.is_cut |= range.len() > room;
-        for line in lines[range].iter().take(room) {
-            let end = if line.ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" };
-            let _ = write!(diff.shown, "{mark}{line}{end}");
-            room -= 1;
-        }
-    };
-    for hunk in group_diff_ops(operations, context.min(old.len().max(new.len()))) {
-        show(&mut diff, "", &[&format!("{}\n", UnifiedHunkHeader::new(&hunk))], 0..1);
-        for (tag, in_old, in_new) in hunk.iter().map(|operation| operation.as_tag_tuple()) {
+    let context = context.min(old.len().max(new.len()));
+
+    let mut printer = Printer { shown: String::new(), lines_left: max_lines, is_cut: false };
+    let mut removed = 0;
+    let mut added = 0;
+    for hunk in group_diff_ops(operations, context) {
+        printer.print("", &[&format!("{}\n", UnifiedHunkHeader::new(&hunk))]);
+        for operation in &hunk {
+            let (tag, in_old, in_new) = operation.as_tag_tuple();
             if tag == DiffTag::Equal {
-                show(&mut diff, " ", &old, in_old);
+                printer.print(" ", &old[in_old]);
                 continue;
             }
-            (diff.removed, diff.added) = (diff.removed + in_old.len(), diff.added + in_new.len());
-            show(&mut diff, "-", &old, in_old);
-            show(&mut diff, "+", &new, in_new);
+            removed += in_old.len();
+            added += in_new.len();
+            printer.print("-", &old[in_old]);
+            printer.print("+", &new[in_new]);
         }
     }
-    diff
+    Diff { shown: printer.shown, is_cut: printer.is_cut, removed, added }
+}
+
+struct Printer {
+    shown: String,
+    lines_left: usize,
+    is_cut: bool,
+}
+
+impl Printer {
+    fn print(&mut self, mark: &str, lines: &[&str]) {
+        self.is_cut |= lines.len() > self.lines_left;
+        for line in lines.iter().take(self.lines_left) {
+            let end = if line.ends_with('\n') { "" } else { "\n\\ No newline at end of file\n" };
+            let _ = write!(self.shown, "{mark}{line}{end}");
+            self.lines_left -= 1;
+        }
+    }
 }

@@ -1,4 +1,6 @@
 //! Running totals at the edge of every block, so that any place is a binary search and a short scan.
+//!
+//! An [`Index`] is a list of [`Mark`]s, and a [`Block`] is the text between two that are neighbours.
 
 pub const BLOCK_BYTES: usize = if cfg!(test) { 8 } else { 64 << 10 };
 
@@ -73,8 +75,10 @@ impl Index {
     }
 
     pub fn from_bytes(bytes: &[u8]) -> Self {
-        let marks = bytes.as_chunks().0.as_chunks::<3>().0.iter().map(|numbers| {
-            let [bytes, chars, newlines] = numbers.map(usize::from_ne_bytes);
+        let (numbers, _) = bytes.as_chunks();
+        let (triples, _) = numbers.as_chunks::<3>();
+        let marks = triples.iter().map(|triple| {
+            let [bytes, chars, newlines] = triple.map(usize::from_ne_bytes);
             Mark { bytes, chars, newlines }
         });
         Self(marks.collect())

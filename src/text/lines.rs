@@ -1,15 +1,21 @@
 //! Selecting, ordering and rewriting the lines of a text.
 
+use std::cmp::Ordering;
 use std::fmt::Write;
 use std::ops::Range;
 
-use super::Text;
 use super::scan::lines_in;
 use super::sections::Place;
 use super::unicode::{is_space, is_word};
+use super::{Text, parallel, python_slice};
 
-fn each_line(piece: &str) -> impl Iterator<Item = &str> {
+pub(super) fn each_line(piece: &str) -> impl Iterator<Item = &str> {
     lines_in(piece, 0..piece.len()).map(|line| &piece[line])
+}
+
+/// The lines of a piece, each after its number in the text.
+fn numbered_lines<'a>(text: &'a Text, piece: &Range<usize>) -> impl Iterator<Item = (usize, &'a str)> + use<'a> {
+    (text.line_at(piece.start)..).zip(each_line(&text.as_str()[piece.clone()]))
 }
 
 /// What `select` makes of each line, in order.
@@ -24,14 +30,14 @@ fn collect<'a, T: Send>(text: &'a Text, select: impl Fn(&'a str) -> Option<T> + 
 fn rewrite(text: &Text, rewrite: impl Fn(usize, &str, &mut String) + Sync) -> String {
     let rewrite_piece = |piece: &Range<usize>| {
         let mut out = String::with_capacity(piece.len() + 1);
-        for (number, line) in (text.line_at(piece.start)..).zip(each_line(&text.as_str()[piece.clone()])) {
+        for (number, line) in numbered_lines(text, piece) {
             rewrite(number, line, &mut out);
             out.push('\n');
         }
         out
     };
     let mut joined = String::with_capacity(text.len() + 1);
-    super::parallel::ordered(&text.pieces(), rewrite_piece, |parts| joined.extend(parts));
+    parallel::ordered(&text.pieces(), rewrite_piece, |parts| joined.extend(parts));
     joined.pop();
     joined
 }
@@ -43,8 +49,11 @@ pub fn stripped(text: &Text) -> Vec<&str> {
 /// One field of each line that has it, as `re.split` at runs of white space gives them.
 pub fn fields(text: &Text, index: usize) -> Vec<&str> {
     collect(text, |line| {
-        let rest =
-            (0..index).try_fold(line, |rest, _| Some(rest[rest.find(is_space)?..].trim_start_matches(is_space)))?;
+        let mut rest = line;
+        for _ in 0..index {
+            let gap = rest.find(is_space)?;
+            rest = rest[gap..].trim_start_matches(is_space);
+        }
         rest.split(is_space).next()
     })
 }
@@ -55,10 +64,10 @@ pub fn non_blank(text: &Text) -> Vec<&str> {
 
 pub fn blank_numbers(text: &Text) -> Vec<usize> {
     let in_piece = |piece: &Range<usize>| {
-        let lines = (text.line_at(piece.start)..).zip(each_line(&text.as_str()[piece.clone()]));
-        lines.filter(|(_, line)| is_blank(line)).map(|(number, _)| number).collect::<Vec<_>>()
+        let blank_lines = numbered_lines(text, piece).filter(|(_, line)| is_blank(line));
+        blank_lines.map(|(number, _)| number).collect::<Vec<_>>()
     };
-    super::parallel::ordered(&text.pieces(), in_piece, |batches| batches.flatten().collect())
+    parallel::ordered(&text.pieces(), in_piece, |batches| batches.flatten().collect())
 }
 
 pub fn is_blank(line: &str) -> bool {
@@ -74,14 +83,14 @@ pub fn without_repeats(text: &Text) -> Vec<&str> {
 
 /// Sorted as Python sorts: by code point, with equal keys in their first order even in reverse.
 pub fn sorted(text: &Text, reverse: bool, numeric: bool) -> Vec<&str> {
-    let directed = |order: std::cmp::Ordering| if reverse { order.reverse() } else { order };
+    let directed = |order: Ordering| if reverse { order.reverse() } else { order };
     if !numeric {
         let mut lines = collect(text, Some);
         lines.sort_unstable_by(|a, b| directed(a.cmp(b)));
         return lines;
     }
     let mut keyed = collect(text, |line| Some((first_number(line), line)));
-    keyed.sort_by(|a, b| directed(a.0.total_cmp(&b.0)));
+    keyed.sort_by(|(a, _), (b, _)| directed(a.total_cmp(b)));
     keyed.into_iter().map(|(_, line)| line).collect()
 }
 
@@ -123,8 +132,12 @@ pub fn with_single_spaces(text: &Text) -> String {
 }
 
 pub fn without_punctuation(text: &Text) -> String {
-    let kept = rewrite(text, |_, line, out| out.extend(line.split(|char| !is_word(char) && !is_space(char))));
-    kept + if text.as_str().ends_with('\n') { "\n" } else { "" }
+    let is_punctuation = |char: char| !is_word(char) && !is_space(char);
+    let mut kept = rewrite(text, |_, line, out| out.extend(line.split(is_punctuation)));
+    if text.as_str().ends_with('\n') {
+        kept.push('\n');
+    }
+    kept
 }
 
 /// These bytes as `grep -n` would print them, for a text whose first line is `base`.
@@ -132,7 +145,9 @@ pub fn shown(text: &Text, bytes: Range<usize>, base: usize) -> String {
     let mut out = String::new();
     for (index, line) in (text.line_at(bytes.start)..).zip(text.as_str()[bytes].split_terminator('\n')) {
         let place = text.place(index);
-        if let Some(page) = place.page.filter(|page| out.is_empty() || page.lines.start == index) {
+        if let Some(page) = place.page
+            && (out.is_empty() || page.lines.start == index)
+        {
             let _ = writeln!(out, "[{page}]");
         }
         let _ = writeln!(out, "{}:{line}", place.label(base));
@@ -146,6 +161,10 @@ pub fn shown(text: &Text, bytes: Range<usize>, base: usize) -> String {
 pub fn numbered_range(text: &Text, base: usize, first: i64, last: Option<i64>) -> Range<usize> {
     let base = base as i64;
     let start = if first < 0 { first } else { (first - base).max(0) };
-    let end = last.filter(|&last| last != -1).map(|last| (if last < 0 { last } else { last - base }).saturating_add(1));
-    super::python_slice(start, end, text.line_count())
+    let end = match last {
+        None | Some(-1) => None,
+        Some(from_end @ ..0) => Some(from_end + 1),
+        Some(number) => Some((number - base).saturating_add(1)),
+    };
+    python_slice(start, end, text.line_count())
 }

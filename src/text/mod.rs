@@ -6,6 +6,7 @@
 //! Nothing here is async or knows a policy.
 
 mod builder;
+mod clip;
 pub mod counts;
 pub mod diff;
 mod index;
@@ -18,6 +19,7 @@ pub mod scan;
 pub mod search;
 mod sections;
 pub mod sparse;
+mod spool;
 pub mod unicode;
 pub mod words;
 
@@ -26,14 +28,20 @@ use std::io;
 use std::ops::Range;
 use std::sync::OnceLock;
 
-pub use builder::{Builder, Spool};
-use index::Index;
+pub use builder::Builder;
+pub use clip::{ends, head_and_tail, prefix, suffix};
+use index::{Block, Index};
 use memmap2::Mmap;
 pub use pages::{Heading, Page, PageKind, markdown_heading};
 pub use sections::{Layout, PlaceError, Section};
+pub use spool::Spool;
 
 /// The unit of parallel work: enough to hide the hand-over, and small enough to stay in cache.
 const PIECE_BYTES: usize = 4 * index::BLOCK_BYTES;
+/// Counting LFs is quicker than finding each, so the way to a line is counted in steps of this size.
+const COUNTING_STEP_BYTES: usize = 2048;
+/// Text with more chars than this in 1,000 bytes is mostly ASCII.
+const MOSTLY_ASCII_PER_MILLE: usize = 995;
 
 pub struct Text {
     storage: Storage,
@@ -53,24 +61,23 @@ impl Text {
     pub fn new(content: impl AsRef<str> + Send + Sync + 'static) -> Self {
         let mut index = Index::default();
         index.extend(content.as_ref());
-        Self {
-            storage: Storage::Memory(Box::new(content)),
-            index,
-            layout: Layout::default(),
-            content_hash: OnceLock::new(),
-        }
+        Self::in_memory(content, index)
+    }
+
+    fn in_memory(content: impl AsRef<str> + Send + Sync + 'static, index: Index) -> Self {
+        Self::from_storage(Storage::Memory(Box::new(content)), index)
+    }
+
+    fn from_storage(storage: Storage, index: Index) -> Self {
+        Self { storage, index, layout: Layout::default(), content_hash: OnceLock::new() }
     }
 
     /// # Safety
     /// `file` must hold the UTF-8 that `index` describes, and must never change.
     unsafe fn map(file: File, index: Index) -> io::Result<Self> {
         // SAFETY: the caller promises that the file does not change.
-        Ok(Self {
-            storage: Storage::Mapped(unsafe { Mmap::map(&file)? }, file),
-            index,
-            layout: Layout::default(),
-            content_hash: OnceLock::new(),
-        })
+        let mapping = unsafe { Mmap::map(&file)? };
+        Ok(Self::from_storage(Storage::Mapped(mapping, file), index))
     }
 
     pub fn is_mapped(&self) -> bool {
@@ -118,7 +125,12 @@ impl Text {
     }
 
     pub fn line_count(&self) -> usize {
-        self.index.end().newlines + usize::from(!self.is_empty() && !self.as_str().ends_with('\n'))
+        self.index.end().newlines + usize::from(self.has_unterminated_line())
+    }
+
+    /// Whether the last line lacks its LF.
+    fn has_unterminated_line(&self) -> bool {
+        !self.is_empty() && !self.as_str().ends_with('\n')
     }
 
     /// The line that holds this byte.
@@ -132,15 +144,20 @@ impl Text {
         if line == 0 {
             return 0;
         }
+        let bytes = self.as_str().as_bytes();
         let mark = self.index.block_where(|mark| mark.newlines < line).start;
-        let (bytes, mut start, mut missing) = (self.as_str().as_bytes(), mark.bytes, line - mark.newlines);
-        for part in bytes[mark.bytes..].chunks(2048) {
-            match missing.checked_sub(bytecount::count(part, b'\n')) {
-                Some(left @ 1..) => (start, missing) = (start + part.len(), left),
-                _ => break,
+        let mut start = mark.bytes;
+        let mut missing_newlines = line - mark.newlines;
+        for step in bytes[mark.bytes..].chunks(COUNTING_STEP_BYTES) {
+            let newlines = bytecount::count(step, b'\n');
+            if newlines >= missing_newlines {
+                break;
             }
+            start += step.len();
+            missing_newlines -= newlines;
         }
-        memchr::memchr_iter(b'\n', &bytes[start..]).nth(missing - 1).map_or(self.len(), |at| start + at + 1)
+        let newline_before = memchr::memchr_iter(b'\n', &bytes[start..]).nth(missing_newlines - 1);
+        newline_before.map_or(self.len(), |at| start + at + 1)
     }
 
     /// The first LF at or after this byte, without reading the blocks that have none.
@@ -158,7 +175,10 @@ impl Text {
     /// The start of the text, in at most so many bytes, and in whole lines if there are any.
     pub fn lines_within(&self, bytes: usize) -> &str {
         let start = &self.as_str()[..self.as_str().floor_char_boundary(bytes)];
-        start.rfind('\n').filter(|_| start.len() < self.len()).map_or(start, |end| &start[..=end])
+        match start.rfind('\n') {
+            Some(last_newline) if start.len() < self.len() => &start[..=last_newline],
+            _ => start,
+        }
     }
 
     pub fn char_at(&self, byte: usize) -> usize {
@@ -172,7 +192,8 @@ impl Text {
             return self.len();
         }
         let block = self.index.block_where(|mark| mark.chars <= char);
-        let (start, skipped) = (block.start.bytes, char - block.start.chars);
+        let start = block.start.bytes;
+        let skipped = char - block.start.chars;
         if block.is_ascii() { start + skipped } else { start + prefix(&self.as_str()[start..], skipped).len() }
     }
 
@@ -190,14 +211,14 @@ impl Text {
     }
 
     fn is_mostly_ascii_around(&self, bytes: &Range<usize>) -> bool {
-        let index::Block { start, end } = self.blocks_around(bytes);
-        (end.chars - start.chars) * 1000 > (end.bytes - start.bytes) * 995
+        let Block { start, end } = self.blocks_around(bytes);
+        (end.chars - start.chars) * 1000 > (end.bytes - start.bytes) * MOSTLY_ASCII_PER_MILLE
     }
 
-    fn blocks_around(&self, bytes: &Range<usize>) -> index::Block {
+    fn blocks_around(&self, bytes: &Range<usize>) -> Block {
         let first = self.index.block_where(|mark| mark.bytes <= bytes.start);
         let last = self.index.block_where(|mark| mark.bytes < bytes.end.max(bytes.start + 1));
-        index::Block { start: first.start, end: last.end }
+        Block { start: first.start, end: last.end }
     }
 
     /// Runs of whole lines that cover the text in order, each without its final LF.
@@ -221,7 +242,8 @@ impl Text {
         produce: impl Fn(&'a str) -> T + Sync,
         consume: impl FnOnce(&mut dyn Iterator<Item = T>) -> R,
     ) -> R {
-        let (mut runs, mut rest) = (Vec::new(), self.as_str());
+        let mut runs = Vec::new();
+        let mut rest = self.as_str();
         while let Some(gap) = rest.as_bytes().get(bytes..).and_then(|later| memchr::memchr2(b' ', b'\n', later)) {
             runs.push(&rest[..bytes + gap]);
             rest = &rest[bytes + gap..];
@@ -238,39 +260,6 @@ impl Text {
     ) -> R {
         parallel::ordered(&self.pieces(), |piece| produce(&self.as_str()[piece.clone()]), consume)
     }
-}
-
-/// The first `chars` chars.
-pub fn prefix(text: &str, chars: usize) -> &str {
-    let (mut end, mut missing) = (0, chars);
-    // Counting is quicker than stepping, and so many bytes never hold too many chars.
-    while missing > 0 && end < text.len() {
-        let next = text.ceil_char_boundary(end.saturating_add(missing));
-        (end, missing) = (next, missing - bytecount::num_chars(&text.as_bytes()[end..next]));
-    }
-    &text[..end]
-}
-
-/// The last `chars` chars.
-pub fn suffix(text: &str, chars: usize) -> &str {
-    &text[text.char_indices().rev().take(chars).last().map_or(text.len(), |(at, _)| at)..]
-}
-
-/// The two ends of `text` in `room` characters, cut between lines where little is lost by it.
-pub fn head_and_tail(text: &str, room: usize) -> (&str, &str) {
-    let (head, tail) = (prefix(text, room - room / 2), suffix(text, room / 2));
-    let whole_head = head.rsplit_once('\n').map(|(lines, _)| lines).filter(|lines| lines.len() > head.len() * 3 / 4);
-    let whole_tail = tail.split_once('\n').map(|(_, lines)| lines).filter(|lines| lines.len() > tail.len() * 3 / 4);
-    (whole_head.unwrap_or(head), whole_tail.unwrap_or(tail))
-}
-
-/// `text`, or its two ends in about `room` characters.
-pub fn ends(text: &str, room: usize) -> String {
-    if prefix(text, room).len() == text.len() {
-        return text.to_owned();
-    }
-    let (head, tail) = head_and_tail(text, room);
-    format!("{head}\n[… TRUNCATED from {} characters …]\n{tail}", crate::wording::grouped(text.chars().count()))
 }
 
 /// What `sequence[start:end]` selects in Python.

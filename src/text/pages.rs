@@ -1,4 +1,4 @@
-//! The pages, slides or sheets of a document, and its headings. None of them adds to the text.
+//! The pages, slides or sheets of a document, and its headings. Neither a [`Page`] nor a [`Heading`] adds to the text.
 
 use std::fmt;
 use std::ops::Range;
@@ -8,6 +8,8 @@ use serde_json::Value;
 
 use super::{PlaceError, Text};
 use crate::wording::listed;
+
+const DEEPEST_MARKDOWN_LEVEL: usize = 6;
 
 #[derive(Clone, Serialize, Deserialize)]
 pub struct Page {
@@ -86,21 +88,28 @@ impl Text {
     /// The page with this name or number, in a text of one file.
     pub fn page(&self, key: &str) -> Result<&Page, PlaceError> {
         let pages = self.pages();
-        let named = |is_it: &dyn Fn(&str) -> bool| pages.iter().find(|page| page.name.as_deref().is_some_and(is_it));
-        let numbered = || pages.iter().find(|page| key.trim().parse() == Ok(page.number as f64));
-        let found = named(&|name| name == key).or_else(|| named(&|name| name.eq_ignore_ascii_case(key.trim())));
-        found.or_else(numbered).ok_or_else(|| {
-            let Some(last) = pages.last() else { return PlaceError::HasNoPages };
-            let names: Vec<&String> = pages.iter().flat_map(|page| &page.name).collect();
-            let choice = if names.is_empty() { format!("1 to {}", last.number) } else { listed(&names) };
-            PlaceError::UnknownPage { noun: last.kind.noun(), key: key.to_owned(), known: choice }
-        })
+        let Some(last) = pages.last() else { return Err(PlaceError::HasNoPages) };
+        if let Some(page) = find_page(pages, key) {
+            return Ok(page);
+        }
+        let names: Vec<&String> = pages.iter().flat_map(|page| &page.name).collect();
+        let known = if names.is_empty() { format!("1 to {}", last.number) } else { listed(&names) };
+        Err(PlaceError::UnknownPage { noun: last.kind.noun(), key: key.to_owned(), known })
     }
+}
+
+/// By its exact name, then by its name in any case, and then by its number.
+fn find_page<'a>(pages: &'a [Page], key: &str) -> Option<&'a Page> {
+    let has_exact_name = |page: &&Page| page.name.as_deref() == Some(key);
+    let has_name = |page: &&Page| page.name.as_ref().is_some_and(|name| name.eq_ignore_ascii_case(key.trim()));
+    let has_number = |page: &&Page| key.trim().parse() == Ok(page.number as f64);
+    pages.iter().find(has_exact_name).or_else(|| pages.iter().find(has_name)).or_else(|| pages.iter().find(has_number))
 }
 
 /// The level and the title, if the line is like `## Title`.
 pub fn markdown_heading(line: &str) -> Option<(usize, &str)> {
     let title = line.trim_start_matches('#');
     let level = line.len() - title.len();
-    ((1..=6).contains(&level) && title.starts_with(' ')).then(|| (level, title.trim()))
+    let is_heading = (1..=DEEPEST_MARKDOWN_LEVEL).contains(&level) && title.starts_with(' ');
+    is_heading.then(|| (level, title.trim()))
 }

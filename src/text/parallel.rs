@@ -6,11 +6,14 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 
 /// How far a thread may run ahead of the consumer, which bounds the memory of waiting results.
-const LEAD: usize = 32;
+const MAX_WAITING_RESULTS: usize = 32;
 /// Starting a thread costs about as much as a quick scan of this many items.
 const ITEMS_PER_THREAD: usize = 4;
 
-static CORES: LazyLock<usize> = LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(16));
+const MAX_THREADS: usize = 16;
+
+static CORES: LazyLock<usize> =
+    LazyLock::new(|| thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS));
 
 /// Gives `consume` an iterator over `produce(item)`. Work stops soon after `consume` returns.
 pub fn ordered<I: Sync, T: Send, R>(
@@ -18,21 +21,30 @@ pub fn ordered<I: Sync, T: Send, R>(
     produce: impl Fn(&I) -> T + Sync,
     consume: impl FnOnce(&mut dyn Iterator<Item = T>) -> R,
 ) -> R {
-    let lanes = match items.len() / ITEMS_PER_THREAD {
+    let threads = match items.len() / ITEMS_PER_THREAD {
         0 | 1 => 1,
         worthwhile => worthwhile.min(*CORES),
     };
     let produce = &produce;
     thread::scope(|scope| {
-        // The calling thread works the first lane, and any whose thread could not start.
-        let start = |lane: usize| -> Option<Receiver<T>> {
-            let (results, receiver) = sync_channel(LEAD);
-            let work = move || items[lane..].iter().step_by(lanes).all(|item| results.send(produce(item)).is_ok());
-            thread::Builder::new().spawn_scoped(scope, work).ok().map(|_| receiver)
-        };
-        let receivers: Vec<_> = [None].into_iter().chain((1..lanes).map(start)).collect();
+        // The items are dealt out in turn. The calling thread takes the shares that have no receiver: the first,
+        // and any whose thread could not start.
+        let mut receivers: Vec<Option<Receiver<T>>> = vec![None];
+        for first_item in 1..threads {
+            let (sender, receiver) = sync_channel(MAX_WAITING_RESULTS);
+            let work = move || {
+                for item in items[first_item..].iter().step_by(threads) {
+                    if sender.send(produce(item)).is_err() {
+                        break;
+                    }
+                }
+            };
+            let has_started = thread::Builder::new().spawn_scoped(scope, work).is_ok();
+            receivers.push(has_started.then_some(receiver));
+        }
         let mut results = items.iter().zip(receivers.iter().cycle()).map(|(item, receiver)| {
-            receiver.as_ref().and_then(|receiver| receiver.recv().ok()).unwrap_or_else(|| produce(item))
+            let received = receiver.as_ref().and_then(|receiver| receiver.recv().ok());
+            received.unwrap_or_else(|| produce(item))
         });
         consume(&mut results)
     })

@@ -7,6 +7,11 @@ use memchr::memmem::Finder;
 use super::unicode::is_space;
 use super::{PIECE_BYTES, Text, parallel};
 
+/// A quote with more words is searched for in smaller steps.
+const WORDS_PER_FULL_STEP: usize = 64;
+/// How far a span may grow on each side to take in a whole word.
+const MAX_WORD_BYTES: usize = 40;
+
 pub struct Quote<'a> {
     words: Vec<&'a str>,
     /// The longest word, which is searched for; the others are checked around it.
@@ -32,30 +37,28 @@ impl<'a> Quote<'a> {
         let content = &text.as_str()[bytes.clone()];
         let finder = Finder::new(self.words[self.anchor]);
         // Each candidate costs the length of the quote, and a cancel is seen only between steps.
-        let step = (PIECE_BYTES / self.words.len().div_ceil(64)).max(1);
+        let step = (PIECE_BYTES / self.words.len().div_ceil(WORDS_PER_FULL_STEP)).max(1);
         let starts: Vec<usize> = (0..content.len()).step_by(step).collect();
-        let find_from = |&start: &usize| {
+        let find_in_step = |&start: &usize| -> Vec<Range<usize>> {
             let end = (start + step + finder.needle().len() - 1).min(content.len());
-            // Occurrences of the anchor can overlap, so each search resumes just one byte on.
-            let next = |from: usize| finder.find(&content.as_bytes()[from..end]).map(|at| from + at);
-            let anchors = std::iter::successors(next(start), |&at| next(at + 1));
-            let is_in_one_file =
-                |span: &Range<usize>| text.is_within_one_file(&(span.start + bytes.start..span.end + bytes.start));
-            anchors
+            overlapping_matches(finder.as_ref(), &content.as_bytes()[..end], start)
                 .filter_map(|at| self.around(content, self.anchor, at))
-                .filter(is_in_one_file)
+                .map(|span| span.start + bytes.start..span.end + bytes.start)
+                .filter(|span| text.is_within_one_file(span))
                 .take(limit)
-                .collect::<Vec<_>>()
+                .collect()
         };
-        parallel::ordered(&starts, find_from, |batches| {
+        parallel::ordered(&starts, find_in_step, |batches| {
             let mut found = Vec::new();
             for batch in batches {
-                found.extend(batch.into_iter().map(|span| span.start + bytes.start..span.end + bytes.start));
+                found.extend(batch);
                 if found.len() >= limit {
                     found.truncate(limit);
                     break;
                 }
-                (!is_cancelled()).then_some(())?;
+                if is_cancelled() {
+                    return None;
+                }
             }
             Some(found)
         })
@@ -75,14 +78,14 @@ impl<'a> Quote<'a> {
         let content = &text.as_str()[..bytes.end];
         let first_word = self.words[0].as_bytes();
         let searched = &content.as_bytes()[..bytes.end.min(starts.end + first_word.len() - 1)];
-        let next = move |from: usize| Some(from + memchr::memmem::find(searched.get(from..)?, first_word)?);
-        let candidates = std::iter::successors(next(starts.start.max(bytes.start)), move |&at| next(at + 1));
+        let candidates = overlapping_matches(Finder::new(first_word), searched, starts.start.max(bytes.start));
         candidates.filter_map(|at| self.around(content, 0, at)).filter(|span| text.is_within_one_file(span))
     }
 
     /// The occurrence in which the word numbered `anchor` stands at `anchor_at`.
     fn around(&self, content: &str, anchor: usize, anchor_at: usize) -> Option<Range<usize>> {
-        let (mut before, mut after) = (&content[..anchor_at], &content[anchor_at + self.words[anchor].len()..]);
+        let mut before = &content[..anchor_at];
+        let mut after = &content[anchor_at + self.words[anchor].len()..];
         for word in self.words[..anchor].iter().rev() {
             before = before.strip_suffix(is_space)?.trim_end_matches(is_space).strip_suffix(word)?;
         }
@@ -93,18 +96,31 @@ impl<'a> Quote<'a> {
     }
 }
 
+/// Every place from `start` on where the needle begins, also inside an earlier match.
+fn overlapping_matches(finder: Finder<'_>, haystack: &[u8], start: usize) -> impl Iterator<Item = usize> {
+    let mut from = start;
+    std::iter::from_fn(move || {
+        let at = from + finder.find(haystack.get(from..)?)?;
+        from = at + 1;
+        Some(at)
+    })
+}
+
 /// `span`, grown to the edges of any word or number that it cuts: `50` must not pass for `500`.
 pub fn whole_words(content: &str, span: Range<usize>) -> Range<usize> {
-    const MOST: usize = 40;
-    let bytes = content.as_bytes();
-    let is = |at: usize, test: fn(&u8) -> bool| bytes.get(at).is_some_and(test);
-    let is_inside = |at: usize| {
-        let joins_digits = at > 0 && is(at - 1, u8::is_ascii_digit) && is(at + 1, u8::is_ascii_digit);
-        is(at, u8::is_ascii_alphanumeric) || (joins_digits && is(at, |byte| b".,".contains(byte)))
-    };
-    let before = (0..=span.start).rev().take(MOST).take_while(|&at| is_inside(at)).last();
-    let after = (span.end - 1..).take(MOST).take_while(|&at| is_inside(at)).last();
-    before.unwrap_or(span.start)..after.map_or(span.end, |last| last + 1)
+    let is_inside = |&at: &usize| is_in_word_or_number(content.as_bytes(), at);
+    let first = (0..=span.start).rev().take(MAX_WORD_BYTES).take_while(is_inside).last();
+    let last = (span.end - 1..).take(MAX_WORD_BYTES).take_while(is_inside).last();
+    first.unwrap_or(span.start)..last.map_or(span.end, |last| last + 1)
+}
+
+fn is_in_word_or_number(bytes: &[u8], at: usize) -> bool {
+    let is_digit = |at: usize| bytes.get(at).is_some_and(u8::is_ascii_digit);
+    match bytes.get(at) {
+        Some(b'.' | b',') => at > 0 && is_digit(at - 1) && is_digit(at + 1),
+        Some(byte) => byte.is_ascii_alphanumeric(),
+        None => false,
+    }
 }
 
 #[cfg(test)]

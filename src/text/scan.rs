@@ -1,19 +1,26 @@
 //! Running a pattern over a text: the one loop under every search tool and helper.
 //!
 //! Pieces are searched in parallel. The lines that the regex crate cannot decide go, in order and
-//! on the calling thread, to a `RegexFallback`, which is Python's `re`.
+//! on the calling thread, to a `RegexFallback`, which is Python's `re`. A caller says what it
+//! [`Want`]s, and reads the findings as [`Batch`]es, in the order of the text.
 
 use std::borrow::Cow;
 use std::ops::Range;
 
-use regex::Regex;
+use memchr::memmem::Finder;
+use regex::{Captures, Regex};
 
-use super::pattern::{Engine, Pattern, Segment, line_around};
+use super::pattern::{Engine, MIN_LITERAL_BYTES, Pattern, Segment, line_around};
 use super::{Text, parallel};
 
 /// A shared regex takes a lock for each search, so after this many a thread makes its own copy.
 const MANY_LINES: usize = 256;
+/// How much of a huge line is tried first.
 const HEAD_BYTES: usize = if cfg!(test) { 4 } else { 256 << 10 };
+/// In a scan of the text as one string.
+const MATCHES_PER_BATCH: usize = 4096;
+/// The groups to ask for, for each match as a whole.
+const WHOLE_MATCH: &[usize] = &[0];
 
 pub type Span = Range<usize>;
 
@@ -46,7 +53,7 @@ pub struct Batch {
 
 pub type Batches<'a, E> = &'a mut dyn Iterator<Item = Result<Batch, E>>;
 
-/// The findings in a piece, and which of them are lines that await the referee.
+/// The findings in a piece, and which of them are lines that await the fallback.
 #[derive(Default)]
 struct Draft {
     spans: Vec<Span>,
@@ -82,23 +89,19 @@ pub fn whole<R: RegexFallback, T>(
         return Some(by_line(text, pattern, want, fallback, consume));
     }
     let groups = want.groups();
-    let (regex, lead, content) = (pattern.across_lines(text, groups)?, pattern.lead(), text.as_str());
-    let mut spans = match lead.len() {
-        0..3 => group_spans(regex, content, groups),
-        _ => {
-            let (finder, mut end) = (memchr::memmem::Finder::new(lead), 0);
-            let matches = std::iter::from_fn(move || {
-                let found = regex.captures_at(content, end + finder.find(&content.as_bytes()[end..])?)?;
-                end = found.get_match().end();
-                Some(groups.iter().map(move |&group| found.get(group).map_or(0..0, |part| part.range())))
-            });
-            Box::new(matches.flatten())
-        }
+    let regex = pattern.across_lines(text, groups)?;
+    let mut spans = if pattern.lead().len() < MIN_LITERAL_BYTES {
+        group_spans(regex, text.as_str(), groups)
+    } else {
+        Box::new(group_spans_from_lead(regex, pattern.lead(), text.as_str(), groups))
     };
-    let batch_size = if matches!(want, Want::First) { 1 } else { 4096 * groups.len() };
+    let batch_size = if matches!(want, Want::First) { 1 } else { MATCHES_PER_BATCH * groups.len() };
     let mut batches = std::iter::from_fn(|| {
         let spans: Vec<Span> = spans.by_ref().take(batch_size).collect();
-        (!spans.is_empty()).then(|| fallback.may_continue().map(|()| Batch { piece: 0..text.len(), spans }))
+        if spans.is_empty() {
+            return None;
+        }
+        Some(fallback.may_continue().map(|()| Batch { piece: 0..text.len(), spans }))
     });
     Some(consume(&mut batches))
 }
@@ -121,7 +124,7 @@ pub fn all_in_lines<R: RegexFallback>(
     lines: Vec<Span>,
     fallback: &mut R,
 ) -> Result<Vec<Span>, R::Error> {
-    let want = Want::Groups(&[0]);
+    let want = Want::Groups(WHOLE_MATCH);
     let mut spans = Vec::new();
     for line in lines {
         spans.extend(Draft::of(text, pattern, line, want).settle(text, want, fallback)?);
@@ -142,7 +145,7 @@ pub fn each_in_line<R: RegexFallback>(
     for Segment { bytes, engine } in pattern.segments(text, line) {
         let content = &text.as_str()[bytes.clone()];
         match engine {
-            Engine::Exact(regex) if pattern.has_exact_spans(&[0]) => {
+            Engine::Exact(regex) if pattern.has_exact_spans(WHOLE_MATCH) => {
                 for (count, found) in (1usize..).zip(regex.find_iter(content).take(limit)) {
                     if count.is_multiple_of(MATCHES_BETWEEN_CHECKS) {
                         fallback.may_continue()?;
@@ -150,11 +153,11 @@ pub fn each_in_line<R: RegexFallback>(
                     visit(bytes.start + found.start());
                 }
             }
-            _ => fallback
-                .find(content, Some(&[0]))?
-                .iter()
-                .take(limit)
-                .for_each(|found| visit(bytes.start + found.start)),
+            _ => {
+                for found in fallback.find(content, Some(WHOLE_MATCH))?.iter().take(limit) {
+                    visit(bytes.start + found.start);
+                }
+            }
         }
     }
     Ok(())
@@ -175,19 +178,29 @@ pub fn early_match(text: &Text, pattern: &Pattern, run: &Span) -> Option<Span> {
 pub fn lines_in(content: &str, run: Span) -> impl Iterator<Item = Span> {
     let newlines = memchr::memchr_iter(b'\n', &content.as_bytes()[run.clone()]);
     let ends = newlines.map(move |at| run.start + at).chain([run.end]);
-    ends.scan(run.start, |start, end| Some(std::mem::replace(start, end + 1)..end))
+    let mut start = run.start;
+    ends.map(move |end| {
+        let line = start..end;
+        start = end + 1;
+        line
+    })
 }
 
 /// Each span with its line and its column in chars. The spans follow `line_start`, in order.
 pub fn places(text: &Text, line_start: usize, spans: Vec<Span>) -> impl Iterator<Item = (Span, usize, usize)> {
     let bytes = text.as_str().as_bytes();
-    let (mut at, mut line, mut column) = (line_start, text.line_at(line_start), 0);
+    let mut counted_to = line_start;
+    let mut line = text.line_at(line_start);
+    let mut column = 0;
     spans.into_iter().map(move |span| {
-        let mut skipped = &bytes[at..span.start];
-        if let Some(lf) = memchr::memrchr(b'\n', skipped) {
-            (line, column, skipped) = (line + bytecount::count(skipped, b'\n'), 0, &skipped[lf + 1..]);
+        let mut skipped = &bytes[counted_to..span.start];
+        if let Some(last_newline) = memchr::memrchr(b'\n', skipped) {
+            line += bytecount::count(skipped, b'\n');
+            column = 0;
+            skipped = &skipped[last_newline + 1..];
         }
-        (at, column) = (span.start, column + bytecount::num_chars(skipped));
+        column += bytecount::num_chars(skipped);
+        counted_to = span.start;
         (span, line, column)
     })
 }
@@ -197,8 +210,9 @@ pub fn places(text: &Text, line_start: usize, spans: Vec<Span>) -> impl Iterator
 pub fn column(content: &str, batch: &Batch, index: isize) -> impl Iterator<Item = Span> {
     let mut later = &batch.spans[..];
     lines_in(content, batch.piece.clone()).filter_map(move |line| {
-        let gaps;
-        (gaps, later) = later.split_at(later.iter().take_while(|gap| gap.start <= line.end).count());
+        let gap_count = later.iter().take_while(|gap| gap.start <= line.end).count();
+        let gaps = &later[..gap_count];
+        later = &later[gap_count..];
         let field = if index < 0 { (gaps.len() + 1).checked_add_signed(index)? } else { index as usize };
         let start = if field == 0 { line.start } else { gaps.get(field - 1)?.end };
         Some(start..gaps.get(field).map_or(line.end, |gap| gap.start))
@@ -207,7 +221,7 @@ pub fn column(content: &str, batch: &Batch, index: isize) -> impl Iterator<Item 
 
 impl<'a> Want<'a> {
     fn groups(self) -> &'a [usize] {
-        if let Self::Groups(groups) = self { groups } else { &[0] }
+        if let Self::Groups(groups) = self { groups } else { WHOLE_MATCH }
     }
 }
 
@@ -242,6 +256,7 @@ impl Draft {
         self.undecided.extend(first..self.spans.len());
     }
 
+    /// Asks the fallback about the undecided lines.
     fn settle<R: RegexFallback>(self, text: &Text, want: Want<'_>, fallback: &mut R) -> Result<Vec<Span>, R::Error> {
         if self.undecided.is_empty() {
             return Ok(self.spans);
@@ -256,7 +271,8 @@ impl Draft {
             let groups = if let Want::Groups(groups) = want { Some(groups) } else { None };
             let found = fallback.find(&text.as_str()[span.clone()], groups)?;
             match want {
-                Want::Lines => settled.extend(found.first().map(|_| span)),
+                Want::Lines if found.is_empty() => {}
+                Want::Lines => settled.push(span),
                 _ => settled.extend(found.into_iter().map(|found| shifted(found, span.start))),
             }
         }
@@ -270,7 +286,9 @@ fn shifted(span: Span, by: usize) -> Span {
 
 /// Searches the run as one haystack, which is far quicker than a search for each line.
 pub fn matching_lines(regex: &Regex, content: &str, run: Span) -> impl Iterator<Item = Span> {
-    let (mut regex, mut start, mut hits) = (Cow::Borrowed(regex), run.start, 0);
+    let mut regex = Cow::Borrowed(regex);
+    let mut start = run.start;
+    let mut hits = 0;
     std::iter::from_fn(move || {
         hits += 1;
         if hits == MANY_LINES {
@@ -283,13 +301,27 @@ pub fn matching_lines(regex: &Regex, content: &str, run: Span) -> impl Iterator<
     })
 }
 
+/// These groups of every match, one after another.
 fn group_spans<'a>(regex: &'a Regex, haystack: &'a str, groups: &'a [usize]) -> Box<dyn Iterator<Item = Span> + 'a> {
-    if groups == [0] {
+    if groups == WHOLE_MATCH {
         return Box::new(regex.find_iter(haystack).map(|found| found.range()));
     }
-    Box::new(
-        regex
-            .captures_iter(haystack)
-            .flat_map(move |found| groups.iter().map(move |&group| found.get(group).map_or(0..0, |part| part.range()))),
-    )
+    Box::new(regex.captures_iter(haystack).flat_map(move |found| spans_of(found, groups)))
+}
+
+/// As `group_spans`, skipping ahead to the literal that every match starts with.
+fn group_spans_from_lead(regex: &Regex, lead: &str, haystack: &str, groups: &[usize]) -> impl Iterator<Item = Span> {
+    let finder = Finder::new(lead);
+    let mut end = 0;
+    let matches = std::iter::from_fn(move || {
+        let next_lead = end + finder.find(&haystack.as_bytes()[end..])?;
+        let found = regex.captures_at(haystack, next_lead)?;
+        end = found.get_match().end();
+        Some(found)
+    });
+    matches.flat_map(move |found| spans_of(found, groups))
+}
+
+fn spans_of(found: Captures<'_>, groups: &[usize]) -> impl Iterator<Item = Span> {
+    groups.iter().map(move |&group| found.get(group).map_or(0..0, |part| part.range()))
 }

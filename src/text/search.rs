@@ -1,7 +1,9 @@
 //! One page of the lines that match, with the exact total.
 //!
 //! A long line is shown as a window around one match, so each of its later matches is a hit too.
-//! Those hits come after all the lines, so that one long line cannot worker_lru out the others.
+//! Those hits come after all the lines, so that one long line cannot crowd out the others.
+//!
+//! [`page`] answers a [`Query`] with [`Hits`]. [`Bounded`] tells whether a search is safe to run in this process.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -120,15 +122,21 @@ fn is_long(text: &Text, line: &Span) -> bool {
     line.len() > SHORT_LINE && prefix(&text.as_str()[line.clone()], SHORT_LINE).len() < line.len()
 }
 
+/// For ranges in order.
+fn any_contains(ranges: &[Range<usize>], byte: usize) -> bool {
+    let candidate = ranges.partition_point(|range| range.end <= byte);
+    ranges.get(candidate).is_some_and(|range| range.start <= byte)
+}
+
 impl<R: RegexFallback> Searcher<'_, R> {
+    /// Visits the matching lines that the query counts.
     fn each_batch(&mut self, mut visit: impl FnMut(Vec<Span>)) -> Result<(), R::Error> {
         let within = &self.query.within;
         scan::by_line(self.text, self.pattern, Want::Lines, self.fallback, |batches| {
             for batch in batches {
                 let mut lines = batch?.spans;
                 if let Some(within) = within {
-                    let part_at = |byte: usize| within.get(within.partition_point(|part| part.end <= byte));
-                    lines.retain(|line| part_at(line.start).is_some_and(|part| part.start <= line.start));
+                    lines.retain(|line| any_contains(within, line.start));
                 }
                 visit(lines);
             }
@@ -180,22 +188,31 @@ impl<R: RegexFallback> Searcher<'_, R> {
             return Ok(true);
         }
         for line in lines.on_page.iter().filter(|line| is_long(text, line)).chain([first_long]) {
-            let mut matches = 0;
-            scan::each_in_line(text, pattern, line.clone(), 2, self.fallback, |_| matches += 1)?;
-            if matches > 1 {
+            if self.matches_twice(line)? {
                 return Ok(true);
             }
         }
         Ok(false)
     }
 
+    fn matches_twice(&mut self, line: &Span) -> Result<bool, R::Error> {
+        let mut matches = 0;
+        scan::each_in_line(self.text, self.pattern, line.clone(), 2, self.fallback, |_| matches += 1)?;
+        Ok(matches > 1)
+    }
+
+    fn all_lines(&mut self, lines: MatchingLines) -> Result<Vec<Span>, R::Error> {
+        if lines.total <= FEW_LINES {
+            return Ok(lines.few);
+        }
+        let mut all = Vec::new();
+        self.each_batch(|lines| all.extend(lines))?;
+        Ok(all)
+    }
+
     fn add_later_matches(&mut self, lines: MatchingLines, page: &mut Hits) -> Result<(), R::Error> {
         let Self { text, pattern, query, .. } = *self;
-        let mut all = lines.few;
-        if lines.total > FEW_LINES {
-            all.clear();
-            self.each_batch(|lines| all.extend(lines))?;
-        }
+        let all = self.all_lines(lines)?;
         let is_listing = query.later_matches == LaterMatches::List;
         let most_later = MAX_LATER_MATCHES.saturating_add(if is_listing { query.ranks.end } else { 0 });
         let mut count = MatchCount::default();
@@ -205,9 +222,10 @@ impl<R: RegexFallback> Searcher<'_, R> {
             }
             let is_cut = is_long(text, &line);
             let limit = if is_cut { (most_later - count.later).saturating_add(1) } else { usize::MAX };
-            let first = count.total;
+            let total_before = count.total;
             scan::each_in_line(text, pattern, line.clone(), limit, self.fallback, |start| {
-                if is_cut && count.total > first {
+                let is_later_match = is_cut && count.total > total_before;
+                if is_later_match {
                     if is_listing && query.ranks.contains(&(page.total + count.later)) {
                         page.hits.push(Hit { line: text.line_at(line.start), lead: start - line.start });
                     }
@@ -222,7 +240,9 @@ impl<R: RegexFallback> Searcher<'_, R> {
                 break;
             }
         }
-        page.matches = Some(count).filter(|count| count.total > page.total);
+        if count.total > page.total {
+            page.matches = Some(count);
+        }
         Ok(())
     }
 }
@@ -238,16 +258,23 @@ impl Bounded {
     /// About half a second in the crate's slowest engine.
     const MAX_STEPS: usize = 60_000_000;
     const MAX_COST: usize = 2_000;
+    /// A longer pattern is not even parsed here.
+    const MAX_SOURCE_BYTES: usize = 2 * Self::MAX_COST;
 
     pub fn new(source: &str, flags: Flags) -> Option<Self> {
-        let pattern = (source.len() <= 2 * Self::MAX_COST).then(|| Pattern::cached(source, flags))?;
-        Some(Self { cost: pattern.cost_per_byte().filter(|&cost| cost <= Self::MAX_COST)?, pattern })
+        if source.len() > Self::MAX_SOURCE_BYTES {
+            return None;
+        }
+        let pattern = Pattern::cached(source, flags);
+        let cost = pattern.cost_per_byte()?;
+        (cost <= Self::MAX_COST).then_some(Self { pattern, cost })
     }
 
     /// The pattern, if a search of this text can be stopped promptly.
     pub fn on(&self, text: &Text) -> Option<&Pattern> {
         let is_short = |bytes: usize| self.cost * bytes <= Self::MAX_STEPS;
-        (is_short(text.len()) || text.pieces().iter().map(Range::len).all(is_short)).then_some(&self.pattern)
+        let can_be_stopped = is_short(text.len()) || text.pieces().iter().map(Range::len).all(is_short);
+        can_be_stopped.then_some(&self.pattern)
     }
 }
 
@@ -288,7 +315,8 @@ mod tests {
             let text = Text::new(content.clone());
             for (source, matches) in cases {
                 let pattern = Pattern::cached(source, Flags::default());
-                let found = page(&text, &pattern, &Query { ranks: offset..offset + limit, ..Query::default() }, &mut Plain(matches)).unwrap();
+                let query = Query { ranks: offset..offset + limit, ..Query::default() };
+                let found = page(&text, &pattern, &query, &mut Plain(matches)).unwrap();
                 let lines = content.split_terminator('\n').enumerate();
                 let expected: Vec<usize> = lines.filter(|(_, line)| matches(line)).map(|(at, _)| at).collect();
                 prop_assert_eq!(found.total, expected.len(), "{}", source);

@@ -2,8 +2,10 @@
 
 use std::sync::{LazyLock, OnceLock};
 
-use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, HirKind};
+use encoding_rs::Encoding;
+use regex_syntax::hir::{Class, ClassUnicode, ClassUnicodeRange, Hir, HirKind};
 
+const NEWEST_VERSION: &str = "16.0";
 static HOST_VERSION: OnceLock<&str> = OnceLock::new();
 
 /// Makes characters that are newer than this CPython 3 as unknown here as they are to it.
@@ -12,12 +14,13 @@ pub fn follow_python(minor: u8) {
         ..=11 => "14.0",
         12 => "15.0",
         13 => "15.1",
-        _ => "16.0",
+        _ => NEWEST_VERSION,
     });
 }
 
+/// The characters that the host's version of Unicode has.
 static KNOWN: LazyLock<ClassUnicode> =
-    LazyLock::new(|| class(&format!(r"\p{{Age={}}}", HOST_VERSION.get_or_init(|| "16.0"))));
+    LazyLock::new(|| class(&format!(r"\p{{Age={}}}", HOST_VERSION.get_or_init(|| NEWEST_VERSION))));
 pub static WORD: LazyLock<ClassUnicode> = LazyLock::new(|| known(class(r"[\p{L}\p{N}_]")));
 pub static DIGIT: LazyLock<ClassUnicode> = LazyLock::new(|| known(class(r"\p{Nd}")));
 pub static SPACE: LazyLock<ClassUnicode> = LazyLock::new(|| class(r"[\s\x1c-\x1f]"));
@@ -30,7 +33,7 @@ static DISPUTED: LazyLock<ClassUnicode> = LazyLock::new(|| {
 
 /// A class of several characters, from the regex crate's syntax.
 pub fn class(syntax: &str) -> ClassUnicode {
-    match regex_syntax::parse(syntax).map(regex_syntax::hir::Hir::into_kind) {
+    match regex_syntax::parse(syntax).map(Hir::into_kind) {
         Ok(HirKind::Class(Class::Unicode(class))) => class,
         other => unreachable!("{syntax} is not a class: {other:?}"),
     }
@@ -60,19 +63,32 @@ pub fn is_word(char: char) -> bool {
 }
 
 /// A class with a bit for each of the common characters.
-struct Lookup(Vec<u64>, &'static ClassUnicode);
+struct Lookup {
+    bits: Vec<u64>,
+    class: &'static ClassUnicode,
+}
 
 impl Lookup {
+    /// The end of the Basic Multilingual Plane.
+    const LAST_COMMON: usize = 0xffff;
+    const WORD_BITS: usize = u64::BITS as usize;
+
     fn of(class: &'static ClassUnicode) -> Self {
-        let mut bits = vec![0; 1024];
-        for point in class.iter().flat_map(|range| range.start() as usize..=(range.end() as usize).min(0xffff)) {
-            bits[point / 64] |= 1 << (point % 64);
+        let mut bits = vec![0; Self::LAST_COMMON / Self::WORD_BITS + 1];
+        for range in class.iter() {
+            for point in range.start() as usize..=Self::LAST_COMMON.min(range.end() as usize) {
+                bits[point / Self::WORD_BITS] |= 1 << (point % Self::WORD_BITS);
+            }
         }
-        Self(bits, class)
+        Self { bits, class }
     }
 
     fn holds(&self, char: char) -> bool {
-        self.0.get(char as usize / 64).map_or_else(|| holds(self.1, char), |bits| bits >> (char as usize % 64) & 1 == 1)
+        let point = char as usize;
+        match self.bits.get(point / Self::WORD_BITS) {
+            Some(word) => (word >> (point % Self::WORD_BITS)) & 1 == 1,
+            None => holds(self.class, char),
+        }
     }
 }
 
@@ -89,11 +105,13 @@ pub fn is_space(char: char) -> bool {
     char.is_whitespace() || ('\x1c'..='\x1f').contains(&char)
 }
 
+/// Whether it has a character next to which the regex crate's `\b` is not Python's.
 pub fn has_disputed(text: &str) -> bool {
     static IS_DISPUTED: LazyLock<Lookup> = LazyLock::new(|| Lookup::of(&DISPUTED));
     let mut rest = text;
     loop {
-        let mut chars = rest[encoding_rs::Encoding::ascii_valid_up_to(rest.as_bytes())..].chars();
+        let ascii_end = Encoding::ascii_valid_up_to(rest.as_bytes());
+        let mut chars = rest[ascii_end..].chars();
         if chars.as_str().is_empty() {
             return false;
         }
@@ -107,12 +125,20 @@ pub fn has_disputed(text: &str) -> bool {
 /// What `class` matches under `re.IGNORECASE`.
 pub fn in_any_case(mut class: ClassUnicode, ascii_only: bool) -> ClassUnicode {
     let ascii = span('\0', '\x7f');
-    let restrict = |class| if ascii_only { intersection(class, &ascii) } else { known(class) };
     // ASCII letters fold to old characters alone, so they can skip the large table.
-    let is_simple = class.is_ascii() && !ascii_only;
-    let mut folded = if is_simple { class.clone() } else { restrict(class.clone()) };
+    let needs_table = !class.is_ascii();
+    let restrict = |class| {
+        if ascii_only {
+            intersection(class, &ascii)
+        } else if needs_table {
+            known(class)
+        } else {
+            class
+        }
+    };
+    let mut folded = restrict(class.clone());
     folded.case_fold_simple();
-    class.union(&if is_simple { folded } else { restrict(folded) });
+    class.union(&restrict(folded));
     // Python joins the Turkish dotted and dotless i to the ordinary one.
     let every_i = ['i', 'I', 'İ', 'ı'];
     if !ascii_only && every_i.iter().any(|&i| holds(&class, i)) {

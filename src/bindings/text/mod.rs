@@ -240,13 +240,13 @@ impl PyText {
     }
 
     fn vocabulary<'py>(&self, py: Python<'py>, lowercase: bool) -> PyResult<Vec<Bound<'py, PyString>>> {
-        strings(py, self.scan(py, |text| words::tally(text, lowercase)).into_keys().map(|word| word.1))
+        strings(py, self.scan(py, |text| words::tally(text, lowercase)).into_keys().map(|word| word.text))
     }
 
     fn commonest_words(&self, py: Python<'_>, limit: Option<usize>, lowercase: bool) -> Vec<(Cow<'_, str>, usize)> {
         self.scan(py, |text| words::commonest(words::tally(text, lowercase), limit))
             .into_iter()
-            .map(|(word, count)| (word.1, count))
+            .map(|(word, count)| (word.text, count))
             .collect()
     }
 

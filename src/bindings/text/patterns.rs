@@ -174,8 +174,8 @@ impl PyText {
             });
         }
         let gap = if groups == [0] { sparse::GAP_FOR_STRINGS } else { sparse::GAP_FOR_OBJECTS };
-        let spans =
-            self.scan(py, |text| sparse::spans(text, &re.pattern, Want::Groups(&groups), (None, gap), &mut &re))?;
+        let limits = sparse::Limits { max_spans: None, min_gap: gap };
+        let spans = self.scan(py, |text| sparse::spans(text, &re.pattern, Want::Groups(&groups), limits, &mut &re))?;
         let Some(spans) = spans else { return Ok(None) };
         let list = PyList::empty(py);
         self.append_matches(&list, &spans, groups.len())?;
@@ -186,7 +186,8 @@ impl PyText {
         let want = if limit == Some(1) { Want::First } else { WHOLE_MATCH };
         self.scan(py, |text| {
             let spans = if re.pattern.keeps_to_lines() || re.pattern.across_lines(text, &[0]).is_some() {
-                sparse::spans(text, &re.pattern, want, (limit, sparse::GAP_FOR_OBJECTS), &mut &re)?
+                let limits = sparse::Limits { max_spans: limit, min_gap: sparse::GAP_FOR_OBJECTS };
+                sparse::spans(text, &re.pattern, want, limits, &mut &re)?
             } else if limit.is_some() {
                 // `re` may find a first match long before all the places are known.
                 None

@@ -4,22 +4,25 @@
 //! exact there or only narrows down the lines that `re` must judge.
 
 mod parse;
+mod segments;
 mod tree;
 
-use std::ops::Range;
 use std::sync::{Arc, LazyLock, OnceLock};
 
 use foldhash::HashMap;
 use parking_lot::Mutex;
 use regex::{Regex, RegexBuilder};
+pub use segments::{Engine, MIN_LITERAL_BYTES, Segment, line_around};
 use tree::{Alphabet, Anchor, Node, Target};
 
-use super::{Text, unicode};
+use super::Text;
 
 /// A larger automaton takes longer to build than `re` is likely to search.
 const MAX_WEIGHT: usize = 200_000;
-/// A literal that comes more often than this does not narrow a search down.
-const RARE_BYTES: usize = 1000;
+/// The memory that the regex crate may use for one compiled pattern, and for the states that it builds as it runs.
+const MAX_COMPILED_BYTES: usize = 32 << 20;
+const MAX_DFA_BYTES: usize = 16 << 20;
+const MAX_CACHED_PATTERNS: usize = 64;
 
 /// The bits of Python's `re.RegexFlag`.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -44,45 +47,39 @@ impl Flags {
         Self(self.0 & !other.0)
     }
 
+    /// `None` if a letter is not among those `allowed`.
     fn from_letters(letters: &str, allowed: &str) -> Option<Self> {
-        letters.chars().try_fold(Self::default(), |flags, letter| {
-            let flag = match letter {
+        let mut flags = Self::default();
+        for letter in letters.chars() {
+            if !allowed.contains(letter) {
+                return None;
+            }
+            flags = flags.with(match letter {
+                'a' => Self::ASCII,
                 'i' => Self::IGNORECASE,
                 'm' => Self::MULTILINE,
                 's' => Self::DOTALL,
                 'x' => Self::VERBOSE,
-                _ => Self::ASCII,
-            };
-            allowed.contains(letter).then_some(flags.with(flag))
-        })
+                _ => return None,
+            });
+        }
+        Some(flags)
     }
 }
 
 pub struct Pattern {
     /// `None` if the source is not understood, and so every line is for `re`.
     tree: Option<Node>,
+    /// Whether the tree matches just what the source does.
     is_exact: bool,
+    /// Whether it has a Unicode `\b`.
     has_boundary: bool,
+    /// Whether every match has a character beyond ASCII.
     skips_ascii: bool,
     /// What every match has, in order. The first, which may be empty, is what it starts with.
     literals: Vec<String>,
     /// Compiled on first use, by line and for the whole text, for each `Alphabet`.
     regexes: [[OnceLock<Option<Regex>>; 3]; 2],
-}
-
-/// Whole lines, without the last LF, and how to search them.
-pub struct Segment<'a> {
-    pub bytes: Range<usize>,
-    pub engine: Engine<'a>,
-}
-
-#[derive(Clone, Copy)]
-pub enum Engine<'a> {
-    Exact(&'a Regex),
-    /// Finds every line that matches, and perhaps others.
-    Filter(&'a Regex),
-    /// Any line may match.
-    None,
 }
 
 impl Pattern {
@@ -97,7 +94,7 @@ impl Pattern {
         }
         let pattern = Arc::new(Self::new(source, flags));
         if let Some(mut recent) = RECENT.try_lock() {
-            if recent.len() >= 64 {
+            if recent.len() >= MAX_CACHED_PATTERNS {
                 recent.clear();
             }
             recent.insert(key, pattern.clone());
@@ -107,26 +104,36 @@ impl Pattern {
 
     fn new(source: &str, flags: Flags) -> Self {
         let parsed = parse::parse(source, flags).filter(|parsed| parsed.tree.weight() <= MAX_WEIGHT);
+        let is_exact = parsed.as_ref().is_some_and(|parsed| parsed.is_exact);
+        let tree = parsed.map(|parsed| parsed.tree);
         let mut literals = vec![String::new()];
-        parsed.iter().for_each(|parsed| parsed.tree.literals(&mut literals));
+        if let Some(tree) = &tree {
+            tree.literals(&mut literals);
+        }
         Self {
+            is_exact,
+            has_boundary: tree.as_ref().is_some_and(|tree| tree.has_anchor(Anchor::Word)),
+            skips_ascii: tree.as_ref().is_some_and(Node::needs_more_than_ascii),
+            tree,
             literals,
-            is_exact: parsed.as_ref().is_some_and(|parsed| parsed.is_exact),
-            has_boundary: parsed.as_ref().is_some_and(|parsed| parsed.tree.has_anchor(Anchor::Word)),
-            skips_ascii: parsed.as_ref().is_some_and(|parsed| parsed.tree.needs_more_than_ascii()),
-            tree: parsed.map(|parsed| parsed.tree),
             regexes: Default::default(),
         }
     }
 
     /// The pattern that matches just this text.
     pub fn escape(literal: &str) -> String {
-        let escaped = |char: char| char.is_ascii_punctuation().then_some('\\').into_iter().chain([char]);
-        literal.chars().flat_map(escaped).collect()
+        let mut escaped = String::with_capacity(literal.len());
+        for char in literal.chars() {
+            if char.is_ascii_punctuation() {
+                escaped.push('\\');
+            }
+            escaped.push(char);
+        }
+        escaped
     }
 
     fn exact_tree(&self) -> Option<&Node> {
-        self.tree.as_ref().filter(|_| self.is_exact)
+        if self.is_exact { self.tree.as_ref() } else { None }
     }
 
     /// The most steps for one byte of text, or `None` if `re` is needed, which has no such bound.
@@ -165,7 +172,9 @@ impl Pattern {
 
     /// A regex that has a match wherever one starts in a whole text, and perhaps elsewhere.
     pub fn widened_across_lines(&self) -> Option<&Regex> {
-        self.tree.as_ref().filter(|tree| !tree.can_be_empty())?;
+        if self.can_match_empty_text() {
+            return None;
+        }
         self.regex(Target { by_line: false, alphabet: Alphabet::AnyWithoutBoundaries })
     }
 
@@ -174,96 +183,14 @@ impl Pattern {
         &self.literals[0]
     }
 
-    /// The parts of a run of whole lines that may hold a match, in order.
-    pub fn segments(&self, text: &Text, lines: Range<usize>) -> Vec<Segment<'_>> {
-        // The regex crate looks for a literal first, but not behind `^.*` or on either side of a line that needs `\b`.
-        let longest = self.literals.iter().max_by_key(|literal| literal.len()).filter(|literal| literal.len() >= 3);
-        let Some(finder) =
-            longest.filter(|&literal| self.has_boundary || literal != self.lead()).map(memchr::memmem::Finder::new)
-        else {
-            return self.segments_by_alphabet(text, lines);
-        };
-        let (content, mut segments, mut start, mut hits) = (text.as_str(), Vec::new(), lines.start, 0);
-        while let Some(at) = content.as_bytes().get(start..lines.end).and_then(|rest| finder.find(rest)) {
-            let mut part = line_around(content, &(start..lines.end), start + at);
-            hits += 1;
-            if hits * RARE_BYTES > part.start - lines.start + 8 * RARE_BYTES {
-                part.end = lines.end;
-            }
-            start = part.end + 1;
-            segments.extend(self.segments_by_alphabet(text, part));
-        }
-        segments
-    }
-
-    fn segments_by_alphabet(&self, text: &Text, lines: Range<usize>) -> Vec<Segment<'_>> {
-        let plain = |bytes: Range<usize>| (!self.skips_ascii).then(|| self.segment(bytes, Alphabet::Ascii));
-        if text.is_ascii_around(&lines) {
-            return Vec::from_iter(plain(lines));
-        }
-        let needs_boundary = self.has_boundary && self.is_exact;
-        if !needs_boundary && (!self.skips_ascii || !text.is_mostly_ascii_around(&lines)) {
-            return vec![self.segment(lines, Alphabet::AnyWithoutBoundaries)];
-        }
-        // The Unicode `\b` is many times slower, so only lines that need it and may match get it.
-        let content = text.as_str();
-        let filter = self.regex(Target { by_line: true, alphabet: Alphabet::AnyWithoutBoundaries });
-        let mut segments = Vec::new();
-        let mut start = lines.start;
-        while start <= lines.end {
-            let ascii = encoding_rs::Encoding::ascii_valid_up_to(&content.as_bytes()[start..lines.end]);
-            if start + ascii == lines.end {
-                segments.extend(plain(start..lines.end));
-                break;
-            }
-            let line = line_around(content, &(start..lines.end), start + ascii);
-            if line.start > start {
-                segments.extend(plain(start..line.start - 1));
-            }
-            if !needs_boundary {
-                start = line.end + 1;
-                segments.push(self.segment(line, Alphabet::AnyWithoutBoundaries));
-                continue;
-            }
-            let candidate = filter.map_or(Some(0), |filter| filter.shortest_match(&content[line.start..lines.end]));
-            let Some(line) = candidate.map(|end| line_around(content, &(line.start..lines.end), line.start + end))
-            else {
-                break;
-            };
-            start = line.end + 1;
-            segments.push(match &content[line.clone()] {
-                words if words.is_ascii() => self.segment(line, Alphabet::Ascii),
-                words if unicode::has_disputed(words) => Segment { bytes: line, engine: Engine::None },
-                _ => self.segment(line, Alphabet::Undisputed),
-            });
-        }
-        segments
-    }
-
-    fn segment(&self, bytes: Range<usize>, alphabet: Alphabet) -> Segment<'_> {
-        let engine = match self.regex(Target { by_line: true, alphabet }) {
-            Some(regex) if self.is_exact => Engine::Exact(regex),
-            Some(regex) => Engine::Filter(regex),
-            None => Engine::None,
-        };
-        Segment { bytes, engine }
-    }
-
     fn regex(&self, target: Target) -> Option<&Regex> {
         let compile = || {
             let mut spelling = String::new();
             self.tree.as_ref()?.spell(target, &mut spelling);
-            RegexBuilder::new(&spelling).size_limit(32 << 20).dfa_size_limit(16 << 20).build().ok()
+            RegexBuilder::new(&spelling).size_limit(MAX_COMPILED_BYTES).dfa_size_limit(MAX_DFA_BYTES).build().ok()
         };
         self.regexes[usize::from(target.by_line)][target.alphabet as usize].get_or_init(compile).as_ref()
     }
-}
-
-/// The line of the run `lines` that holds the byte `at`, without its LF.
-pub fn line_around(content: &str, lines: &Range<usize>, at: usize) -> Range<usize> {
-    let bytes = content.as_bytes();
-    let start = memchr::memrchr(b'\n', &bytes[lines.start..at]).map_or(lines.start, |lf| lines.start + lf + 1);
-    start..memchr::memchr(b'\n', &bytes[at..lines.end]).map_or(lines.end, |lf| at + lf)
 }
 
 #[cfg(test)]

@@ -10,6 +10,14 @@ use super::tree::{Anchor, Node, Side};
 use crate::text::unicode::{self, span};
 
 const MAX_DEPTH: usize = 30;
+/// The flags that may open a pattern, and those that a group may set or clear.
+const GLOBAL_FLAGS: &str = "aimsx";
+const GROUP_FLAGS: &str = "imsx";
+
+/// How these ignore case depends on Python's release: the letters past the 16-bit range, and a few others.
+const FIRST_WIDE_CHAR: char = '\u{10000}';
+const LAST_CASED_CHAR: char = '\u{1e943}';
+const UNSETTLED_LETTERS: [char; 6] = ['\u{390}', '\u{1fd3}', '\u{3b0}', '\u{1fe3}', '\u{fb05}', '\u{fb06}'];
 
 pub struct Parsed {
     pub tree: Node,
@@ -19,14 +27,14 @@ pub struct Parsed {
 
 pub fn parse(source: &str, flags: Flags) -> Option<Parsed> {
     let mut parser = Parser { rest: source, flags, depth: 0, names: Vec::new(), is_exact: true };
-    while let Some((letters, rest)) = parser.rest.strip_prefix("(?").and_then(|rest| rest.split_once(')'))
-        && let Some(leading) = Flags::from_letters(letters, "aimsx")
-    {
-        (parser.flags, parser.rest) = (parser.flags.with(leading), rest);
-    }
+    parser.global_flags();
     let mut tree = parser.choice()?;
-    [Side::Behind, Side::Ahead].into_iter().for_each(|edge| tree.match_outer_look(edge));
-    parser.rest.is_empty().then_some(Parsed { tree, is_exact: parser.is_exact })
+    if !parser.rest.is_empty() {
+        return None;
+    }
+    tree.match_outer_look(Side::Behind);
+    tree.match_outer_look(Side::Ahead);
+    Some(Parsed { tree, is_exact: parser.is_exact })
 }
 
 struct Parser<'a> {
@@ -37,6 +45,7 @@ struct Parser<'a> {
     is_exact: bool,
 }
 
+/// What stands between square brackets, or after a backslash.
 enum Member {
     Char(char),
     Category(ClassUnicode),
@@ -50,13 +59,26 @@ impl<'a> Parser<'a> {
     }
 
     fn eat(&mut self, prefix: &str) -> bool {
-        self.rest.strip_prefix(prefix).map(|rest| self.rest = rest).is_some()
+        let Some(rest) = self.rest.strip_prefix(prefix) else { return false };
+        self.rest = rest;
+        true
     }
 
     fn until(&mut self, end: char) -> Option<&'a str> {
         let (taken, rest) = self.rest.split_once(end)?;
         self.rest = rest;
         Some(taken)
+    }
+
+    /// Such as `(?i)`, at the start.
+    fn global_flags(&mut self) {
+        while let Some(opened) = self.rest.strip_prefix("(?")
+            && let Some((letters, rest)) = opened.split_once(')')
+            && let Some(flags) = Flags::from_letters(letters, GLOBAL_FLAGS)
+        {
+            self.flags = self.flags.with(flags);
+            self.rest = rest;
+        }
     }
 
     fn choice(&mut self) -> Option<Node> {
@@ -92,17 +114,24 @@ impl<'a> Parser<'a> {
             }
             let comment = self.until('\n').unwrap_or_else(|| std::mem::take(&mut self.rest));
             // To Python, a backslash can carry a comment over its line end.
-            (!comment.ends_with('\\')).then_some(())?;
+            if comment.ends_with('\\') {
+                return None;
+            }
         }
     }
 
+    /// The least and the most repeats.
     fn quantifier(&mut self) -> Option<(usize, Option<usize>)> {
         for (sign, bounds) in [("*", (0, None)), ("+", (1, None)), ("?", (0, Some(1)))] {
             if self.eat(sign) {
                 return Some(bounds);
             }
         }
-        // A brace that does not open a count is an ordinary character.
+        self.count_in_braces()
+    }
+
+    /// A brace that does not open a count is an ordinary character.
+    fn count_in_braces(&mut self) -> Option<(usize, Option<usize>)> {
         let opened = self.rest.strip_prefix('{')?;
         let (inside, rest) = opened.split_at(opened.find(|c: char| !c.is_ascii_digit() && c != ',')?);
         let rest = rest.strip_prefix('}')?;
@@ -120,7 +149,8 @@ impl<'a> Parser<'a> {
             return None;
         }
         let lazy = self.eat("?");
-        if !lazy && self.eat("+") {
+        let is_possessive = !lazy && self.eat("+");
+        if is_possessive {
             self.is_exact = false;
         }
         Some(Node::Repeat { body: Box::new(body), min, max, lazy })
@@ -147,9 +177,10 @@ impl<'a> Parser<'a> {
         }
         if self.eat("P<") {
             let name = self.until('>')?;
-            let is_name = name.starts_with(|c: char| !c.is_ascii_digit())
-                && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
-            (is_name && !self.names.contains(&name)).then(|| self.names.push(name))?;
+            if !is_group_name(name) || self.names.contains(&name) {
+                return None;
+            }
+            self.names.push(name);
             return Some(Node::Capture(Box::new(self.group_body(outer)?)));
         }
         if self.eat("P=") {
@@ -165,23 +196,34 @@ impl<'a> Parser<'a> {
             let atomic = self.group_body(outer)?;
             return Some(self.widened(vec![atomic]));
         }
+        self.group_with_flags()
+    }
+
+    /// Such as `(?i-s:…)`, or `(?:…)`.
+    fn group_with_flags(&mut self) -> Option<Node> {
         let letters = self.until(':')?;
         let (on, off) = letters.split_once('-').unwrap_or((letters, ""));
         if letters.ends_with('-') || on.chars().any(|letter| off.contains(letter)) {
             return None;
         }
-        self.group_body(outer.with(Flags::from_letters(on, "imsx")?).without(Flags::from_letters(off, "imsx")?))
+        let set = Flags::from_letters(on, GROUP_FLAGS)?;
+        let cleared = Flags::from_letters(off, GROUP_FLAGS)?;
+        self.group_body(self.flags.with(set).without(cleared))
     }
 
     fn group_body(&mut self, flags: Flags) -> Option<Node> {
-        (self.depth < MAX_DEPTH).then_some(())?;
+        if self.depth >= MAX_DEPTH {
+            return None;
+        }
         self.depth += 1;
         let outer = std::mem::replace(&mut self.flags, flags);
         let body = self.choice()?;
-        (self.flags, self.depth) = (outer, self.depth - 1);
+        self.flags = outer;
+        self.depth -= 1;
         self.eat(")").then_some(body)
     }
 
+    /// Nodes that stand in for syntax which the regex crate lacks, and match more than it does.
     fn widened(&mut self, nodes: Vec<Node>) -> Node {
         self.is_exact = false;
         Node::Sequence(nodes)
@@ -229,7 +271,10 @@ impl<'a> Parser<'a> {
 
     fn hex(&mut self, length: usize) -> Option<char> {
         let (digits, rest) = self.rest.split_at_checked(length)?;
-        digits.bytes().all(|byte| byte.is_ascii_hexdigit()).then(|| self.rest = rest)?;
+        if !digits.bytes().all(|byte| byte.is_ascii_hexdigit()) {
+            return None;
+        }
+        self.rest = rest;
         char::from_u32(u32::from_str_radix(digits, 16).ok()?)
     }
 
@@ -246,7 +291,8 @@ impl<'a> Parser<'a> {
 
     fn class(&mut self) -> Option<ClassUnicode> {
         let is_negated = self.eat("^");
-        let (mut chars, mut categories) = (ClassUnicode::empty(), ClassUnicode::empty());
+        let mut chars = ClassUnicode::empty();
+        let mut categories = ClassUnicode::empty();
         // The first member may be a `]`.
         loop {
             let member = self.member()?;
@@ -274,16 +320,15 @@ impl<'a> Parser<'a> {
         }
     }
 
+    /// The class as the flags make it match.
     fn cased(&self, class: ClassUnicode) -> Option<ClassUnicode> {
         if !self.flags.has(Flags::IGNORECASE) {
             return Some(class);
         }
-        // Past the 16-bit range, and for a few letters, the result depends on Python's release.
-        let is_settled = class.iter().all(|range| range.end() <= '\u{ffff}' || range.start() > '\u{1e943}')
-            && !['\u{390}', '\u{1fd3}', '\u{3b0}', '\u{1fe3}', '\u{fb05}', '\u{fb06}']
-                .into_iter()
-                .any(|char| unicode::holds(&class, char));
-        is_settled.then(|| unicode::in_any_case(class, self.flags.has(Flags::ASCII)))
+        if has_unsettled_case(&class) {
+            return None;
+        }
+        Some(unicode::in_any_case(class, self.flags.has(Flags::ASCII)))
     }
 }
 
@@ -291,4 +336,13 @@ fn negated(class: ClassUnicode) -> ClassUnicode {
     let mut rest = span('\0', char::MAX);
     rest.difference(&class);
     rest
+}
+
+fn is_group_name(name: &str) -> bool {
+    name.starts_with(|c: char| !c.is_ascii_digit()) && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+}
+
+fn has_unsettled_case(class: &ClassUnicode) -> bool {
+    let has_wide_letter = class.iter().any(|range| range.end() >= FIRST_WIDE_CHAR && range.start() <= LAST_CASED_CHAR);
+    has_wide_letter || UNSETTLED_LETTERS.iter().any(|&letter| unicode::holds(class, letter))
 }

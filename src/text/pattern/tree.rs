@@ -1,4 +1,6 @@
 //! A parsed pattern: what can be said about it, and its spelling for the regex crate.
+//!
+//! A pattern is a tree of [`Node`]s. It is spelled anew for each [`Target`], the kind of text that it will search.
 
 use std::fmt::Write;
 
@@ -6,12 +8,16 @@ use regex_syntax::hir::ClassUnicode;
 
 use crate::text::unicode::{holds, intersection, span};
 
+/// The regex crate's syntax for a class that holds nothing.
+const EMPTY_CLASS: &str = "[a&&b]";
+
 pub enum Node {
     /// One character out of a set. Case is already folded in.
     Class(ClassUnicode),
     Anchor(Anchor),
     Capture(Box<Node>),
-    /// A lookaround. The regex crate has none, so it is left out, or matched as text where that changes no line's verdict.
+    /// A lookaround. The regex crate has none, so it is left out, or matched as text where that changes no line's
+    /// verdict.
     Look {
         body: Box<Node>,
         side: Option<Side>,
@@ -82,10 +88,16 @@ impl Node {
         match self {
             Self::Look { side, is_matched, .. } => *is_matched |= *side == Some(edge),
             Self::Capture(body) => body.match_outer_look(edge),
-            Self::Choice(nodes) => nodes.iter_mut().for_each(|node| node.match_outer_look(edge)),
+            Self::Choice(nodes) => {
+                for node in nodes {
+                    node.match_outer_look(edge);
+                }
+            }
             Self::Sequence(nodes) => {
                 let outer = if edge == Side::Behind { nodes.first_mut() } else { nodes.last_mut() };
-                outer.into_iter().for_each(|node| node.match_outer_look(edge));
+                if let Some(node) = outer {
+                    node.match_outer_look(edge);
+                }
             }
             _ => {}
         }
@@ -95,10 +107,16 @@ impl Node {
     pub fn literals(&self, runs: &mut Vec<String>) {
         match self {
             Self::Class(class) if matches!(class.ranges(), [only] if only.len() == 1) => {
-                runs.last_mut().into_iter().for_each(|run| run.push(class.ranges()[0].start()));
+                if let Some(run) = runs.last_mut() {
+                    run.push(class.ranges()[0].start());
+                }
             }
             Self::Anchor(_) | Self::Look { .. } => {}
-            Self::Capture(_) | Self::Sequence(_) => self.children().iter().for_each(|child| child.literals(runs)),
+            Self::Capture(_) | Self::Sequence(_) => {
+                for child in self.children() {
+                    child.literals(runs);
+                }
+            }
             Self::Choice(nodes) if nodes.len() == 1 => nodes[0].literals(runs),
             _ => runs.push(String::new()),
         }
@@ -149,7 +167,7 @@ impl Node {
 
     /// The size of the automaton, which bounds the work for each byte of text.
     pub fn weight(&self) -> usize {
-        let inner = self.children().iter().fold(0usize, |sum, child| sum.saturating_add(child.weight())).max(1);
+        let inner = self.children().iter().map(Self::weight).fold(0, usize::saturating_add).max(1);
         match self {
             Self::Repeat { min, max, .. } => inner.saturating_mul(max.unwrap_or(*min).max(1)),
             _ => inner,
@@ -160,7 +178,9 @@ impl Node {
         let mut group = |opening: &str, separator: &str| {
             out.push_str(opening);
             for (index, child) in self.children().iter().enumerate() {
-                out.push_str(if index > 0 { separator } else { "" });
+                if index > 0 {
+                    out.push_str(separator);
+                }
                 child.spell(target, out);
             }
             out.push(')');
@@ -203,7 +223,8 @@ fn spell_class(class: &ClassUnicode, target: Target, out: &mut String) {
         class.difference(&span('\n', '\n'));
     }
     if class.ranges().is_empty() {
-        return out.push_str("[a&&b]");
+        out.push_str(EMPTY_CLASS);
+        return;
     }
     out.push('[');
     for range in class.iter() {
