@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use super::tables::Table;
 use crate::config::values::Format;
-use crate::text::Text;
+use crate::text::{Section, Text};
 
 pub struct Chunk {
     pub bytes: Range<usize>,
@@ -16,45 +16,58 @@ pub struct Chunk {
 /// Chunks of at most `max_chars`, header included. A line or record that is too long for any chunk
 /// gets one to itself.
 pub fn plan(text: &Arc<Text>, max_chars: usize, is_table: bool) -> Vec<Chunk> {
-    let of_part = |(bytes, lines, is_table): (Range<usize>, Range<usize>, bool)| {
-        let shift = move |part: Range<usize>| part.start + bytes.start..part.end + bytes.start;
-        let chunks = plan_file(&text.excerpt(bytes.clone(), lines), max_chars, is_table).into_iter();
-        chunks.map(move |chunk| Chunk { bytes: shift(chunk.bytes), header: shift(chunk.header) })
-    };
-    match &text.units(if is_table { Format::Csv } else { Format::Text })[..] {
+    let units = text.units(if is_table { Format::Csv } else { Format::Text });
+    match &units[..] {
         [only] if only.bytes.len() == text.len() => plan_file(text, max_chars, only.format == Format::Csv),
-        units => units
-            .iter()
-            .map(|unit| (unit.bytes.clone(), unit.lines.clone(), unit.format == Format::Csv))
-            .flat_map(of_part)
-            .collect(),
+        units => units.iter().flat_map(|unit| plan_unit(text, unit, max_chars)).collect(),
     }
+}
+
+/// The chunks of one file or sheet, as places in the whole text.
+fn plan_unit(text: &Arc<Text>, unit: &Section, max_chars: usize) -> Vec<Chunk> {
+    let excerpt = text.excerpt(unit.bytes.clone(), unit.lines.clone());
+    let chunks = plan_file(&excerpt, max_chars, unit.format == Format::Csv);
+    let shift = |part: Range<usize>| part.start + unit.bytes.start..part.end + unit.bytes.start;
+    chunks.into_iter().map(|chunk| Chunk { bytes: shift(chunk.bytes), header: shift(chunk.header) }).collect()
 }
 
 fn plan_file(text: &Text, max_chars: usize, is_table: bool) -> Vec<Chunk> {
     let bytes = text.as_str().as_bytes();
     let table = is_table.then(|| Table::new(bytes));
     let header = table.as_ref().map_or(0..0, Table::header);
-    let header_chars = bytecount::num_chars(&bytes[header.clone()]);
     let mut chunks = Vec::new();
-    let (mut start, mut start_char) = (0, 0usize);
+    let mut start = 0;
+    let mut start_char = 0usize;
     while start < bytes.len() {
-        let room = if start == 0 { max_chars } else { max_chars.saturating_sub(header_chars) };
+        // The first chunk holds the header itself.
+        let repeated_header = if start == 0 { 0..0 } else { header.clone() };
+        let room = max_chars.saturating_sub(bytecount::num_chars(&bytes[repeated_header.clone()]));
         let limit = text.char_start(start_char.saturating_add(room));
-        let end = if let Some(table) = &table {
-            let ends = table.records(start.max(header.end)).map(|record| record.end).enumerate();
-            ends.take_while(|&(index, end)| index == 0 || end <= limit).last().map_or(bytes.len(), |(_, end)| end)
-        } else if limit == bytes.len() {
-            limit
-        } else {
-            let last_lf = memchr::memrchr(b'\n', &bytes[start..limit]).map(|at| start + at);
-            last_lf.or_else(|| text.next_newline(limit)).map_or(bytes.len(), |lf| lf + 1)
+        let end = match &table {
+            Some(table) => end_of_records(table, start.max(header.end), limit).unwrap_or(bytes.len()),
+            None => end_of_lines(text, start, limit),
         };
+        chunks.push(Chunk { bytes: start..end, header: repeated_header });
         start_char += bytecount::num_chars(&bytes[start..end]);
-        chunks.push(Chunk { bytes: start..end, header: if start == 0 { 0..0 } else { header.clone() } });
         start = end;
     }
     chunks
+}
+
+/// The end of the last record that fits before `limit`, or else of the first. `None` if there are no records.
+fn end_of_records(table: &Table<'_>, start: usize, limit: usize) -> Option<usize> {
+    let mut ends = table.records(start).map(|record| record.end);
+    let first = ends.next()?;
+    Some(ends.take_while(|&end| end <= limit).last().unwrap_or(first))
+}
+
+/// The end of the last line that fits before `limit`, or else of the first.
+fn end_of_lines(text: &Text, start: usize, limit: usize) -> usize {
+    if limit == text.len() {
+        return limit;
+    }
+    let last_newline = memchr::memrchr(b'\n', &text.as_str().as_bytes()[start..limit]).map(|at| start + at);
+    last_newline.or_else(|| text.next_newline(limit)).map_or(text.len(), |newline| newline + 1)
 }
 
 #[cfg(test)]

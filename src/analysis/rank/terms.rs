@@ -12,9 +12,12 @@ pub type Term = u64;
 pub type ShortTerm = u32;
 
 /// They are left out of a query that has other words.
-const STOP_WORDS: &str = "a about an and any are as at be been by can could did do does for from had has have how i if in \
-    into is it its may me must my of on or should so that the their there these they this to was we were what when where which who \
-    why will with would you";
+const STOP_WORDS: &str = "a about an and any are as at be been by can could did do does for from had has have how i if \
+    in into is it its may me must my of on or should so that the their there these they this to was we were what when \
+    where which who why will with would you";
+
+/// Letters that have no accent to take off, and what is typed for them.
+const PLAIN_SPELLINGS: [(char, &str); 4] = [('ß', "ss"), ('ł', "l"), ('ø', "o"), ('đ', "d")];
 
 pub struct Tokenizer {
     stemmer: Stemmer,
@@ -26,8 +29,16 @@ fn hash(text: &str) -> u64 {
     xxhash_rust::xxh3::xxh3_64(text.as_bytes())
 }
 
+/// Whether its script puts no spaces between words.
 fn has_no_spaces(c: char) -> bool {
-    matches!(c, '\u{e00}'..='\u{109f}' | '\u{1780}'..='\u{17ff}' | '\u{3040}'..='\u{9fff}' | '\u{ac00}'..='\u{d7af}' | '\u{f900}'..='\u{faff}' | '\u{20000}'..='\u{323af}')
+    matches!(c,
+        '\u{e00}'..='\u{109f}' // Thai, Lao, Tibetan and Myanmar
+        | '\u{1780}'..='\u{17ff}' // Khmer
+        | '\u{3040}'..='\u{9fff}' // kana and Han
+        | '\u{ac00}'..='\u{d7af}' // Hangul
+        | '\u{f900}'..='\u{faff}' // Han, for compatibility
+        | '\u{20000}'..='\u{323af}' // rare Han
+    )
 }
 
 fn is_in_word(c: char) -> bool {
@@ -45,24 +56,30 @@ impl Tokenizer {
             let offset = word.as_ptr() as usize - text.as_ptr() as usize;
             if word.is_ascii() {
                 self.read_word(word, &mut |term| emit(term, offset));
-                continue;
+            } else {
+                self.read_mixed_scripts(word, offset, &mut emit);
             }
-            let mut rest = word;
-            while let Some(first) = rest.chars().next() {
-                let offset = offset + word.len() - rest.len();
-                let length = if has_no_spaces(first) {
-                    first.len_utf8()
-                } else {
-                    rest.find(has_no_spaces).unwrap_or(rest.len())
-                };
-                if has_no_spaces(first) {
-                    emit(hash(&rest[..length]), offset);
-                    let next = rest[length..].chars().next().filter(|&next| has_no_spaces(next));
-                    next.into_iter().for_each(|next| emit(hash(&rest[..length + next.len_utf8()]), offset));
-                } else {
-                    self.read_word(&rest[..length], &mut |term| emit(term, offset));
+        }
+    }
+
+    /// In a script without spaces, each character is a term, and so is each pair. What lies between is a word.
+    fn read_mixed_scripts(&mut self, word: &str, word_offset: usize, emit: &mut impl FnMut(Term, usize)) {
+        let mut rest = word;
+        while let Some(first) = rest.chars().next() {
+            let offset = word_offset + word.len() - rest.len();
+            if has_no_spaces(first) {
+                let (single, later) = rest.split_at(first.len_utf8());
+                emit(hash(single), offset);
+                if let Some(next) = later.chars().next()
+                    && has_no_spaces(next)
+                {
+                    emit(hash(&rest[..single.len() + next.len_utf8()]), offset);
                 }
-                rest = &rest[length..];
+                rest = later;
+            } else {
+                let (spaced, later) = rest.split_at(rest.find(has_no_spaces).unwrap_or(rest.len()));
+                self.read_word(spaced, &mut |term| emit(term, offset));
+                rest = later;
             }
         }
     }
@@ -70,41 +87,31 @@ impl Tokenizer {
     /// The whole, and for `parseHTTPHeader` or `max_retries` also each part.
     fn read_word(&mut self, word: &str, emit: &mut impl FnMut(Term)) {
         let bytes = word.as_bytes();
-        if !bytes[1..].iter().any(|&byte| byte == b'_' || byte.is_ascii_uppercase()) {
-            return emit(self.term(word));
-        }
-        let starts_a_part = |at: usize| {
-            let is_before_lower = bytes.get(at + 1).is_some_and(u8::is_ascii_lowercase) && bytes[at + 1..] != *b"s";
-            bytes[at].is_ascii_uppercase() && (bytes[at - 1].is_ascii_lowercase() || is_before_lower)
-        };
-        let mut start = 0;
-        for end in (1..bytes.len()).filter(|&at| bytes[at] == b'_' || starts_a_part(at)).chain([bytes.len()]) {
-            let part = word[std::mem::replace(&mut start, end)..end].trim_start_matches('_');
-            if !part.is_empty() && part.len() < word.len() {
-                emit(self.term(part));
+        let may_have_parts = bytes[1..].iter().any(|&byte| byte == b'_' || byte.is_ascii_uppercase());
+        if may_have_parts {
+            let ends = (1..bytes.len()).filter(|&at| starts_a_part(bytes, at)).chain([bytes.len()]);
+            let mut start = 0;
+            for end in ends {
+                let part = word[start..end].trim_start_matches('_');
+                if !part.is_empty() && part.len() < word.len() {
+                    emit(self.term(part));
+                }
+                start = end;
             }
         }
         emit(self.term(word));
     }
 
     fn term(&mut self, word: &str) -> Term {
-        let (written, stemmer) = (hash(word), &self.stemmer);
+        let written = hash(word);
         let has_digit = word.bytes().any(|byte| byte.is_ascii_digit());
         // Ids are most of a log's vocabulary, and are not worth remembering.
         if has_digit && word.bytes().all(|byte| byte.is_ascii_digit() || byte.is_ascii_lowercase()) {
             return written;
         }
         *self.known.entry(written).or_insert_with(|| {
-            let folded: String = word
-                .nfkd()
-                .filter(|c| !matches!(c, '\u{300}'..='\u{36f}' | '_'))
-                .flat_map(char::to_lowercase)
-                .collect();
-            // These have no accent to take off.
-            let folded = [('ß', "ss"), ('ł', "l"), ('ø', "o"), ('đ', "d")]
-                .iter()
-                .fold(folded, |word, (letter, plain)| word.replace(*letter, plain));
-            if has_digit { hash(&folded) } else { hash(&stemmer.stem(&folded)) }
+            let folded = fold(word);
+            if has_digit { hash(&folded) } else { hash(&self.stemmer.stem(&folded)) }
         })
     }
 
@@ -116,7 +123,32 @@ impl Tokenizer {
             let word = query[offset..].split(|c| !is_in_word(c)).next().unwrap_or_default();
             STOP_WORDS.split(' ').any(|stop| stop.eq_ignore_ascii_case(word))
         };
-        let has_others = terms.iter().any(|&(_, offset)| !is_stop_word(offset));
-        terms.into_iter().filter(|&(_, offset)| !(has_others && is_stop_word(offset))).map(|(term, _)| term).collect()
+        let has_other_words = terms.iter().any(|&(_, offset)| !is_stop_word(offset));
+        if has_other_words {
+            terms.retain(|&(_, offset)| !is_stop_word(offset));
+        }
+        terms.into_iter().map(|(term, _)| term).collect()
     }
+}
+
+/// Whether a part of an identifier starts at this byte, which is not its first.
+fn starts_a_part(word: &[u8], at: usize) -> bool {
+    if !word[at].is_ascii_uppercase() {
+        return word[at] == b'_';
+    }
+    let after = &word[at + 1..];
+    // The `s` of `URLs` is a plural, not the rest of a word.
+    let is_before_lowercase = after.first().is_some_and(u8::is_ascii_lowercase) && after != b"s";
+    word[at - 1].is_ascii_lowercase() || is_before_lowercase
+}
+
+/// In lower case, and without accents or underscores.
+fn fold(word: &str) -> String {
+    let is_accent = |c: char| matches!(c, '\u{300}'..='\u{36f}');
+    let letters = word.nfkd().filter(|&c| !is_accent(c) && c != '_');
+    let mut folded: String = letters.flat_map(char::to_lowercase).collect();
+    for (letter, plain) in PLAIN_SPELLINGS {
+        folded = folded.replace(letter, plain);
+    }
+    folded
 }

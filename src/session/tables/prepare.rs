@@ -12,7 +12,7 @@ use std::sync::{Arc, OnceLock};
 
 use parking_lot::Mutex;
 
-use crate::analysis::tables::{Records, Survey};
+use crate::analysis::tables::{Fault, Records, Survey};
 use crate::config::values::Format;
 use crate::sandbox::protocol::job::Reading;
 use crate::session::Snapshot;
@@ -33,7 +33,7 @@ pub enum TableFault {
     Empty,
     /// As the survey words it.
     #[error("{0}. {MEND}")]
-    Malformed(String),
+    Malformed(Fault),
     #[error("line {line} is not valid JSON. {MEND}")]
     InvalidJson { line: usize },
     #[error("line {line} is not valid JSON, which does not allow {what}. {MEND}")]
@@ -127,7 +127,7 @@ impl Prepared {
     fn of_csv(source: &TableSource<'_>) -> Result<Self, TableFault> {
         let survey = Survey::of(source.text(), usize::MAX, source.first_line());
         if let Some(fault) = &survey.fault {
-            return Err(TableFault::Malformed(fault.to_string()));
+            return Err(TableFault::Malformed(fault.clone()));
         }
         if survey.columns.is_empty() {
             return Err(TableFault::Empty);
