@@ -12,6 +12,7 @@ mod parts;
 pub mod profile;
 pub mod quotes;
 pub mod rank;
+mod sample;
 pub mod tables;
 
 use std::any::Any;

@@ -1,186 +1,78 @@
-//! JSON and JSON Lines: the shape that their values share.
+//! JSON and JSON Lines: how many records there are, and the shape that they share.
 
-use std::fmt;
-
-use indexmap::{IndexMap, IndexSet};
-use serde::de::{DeserializeSeed, Deserializer, MapAccess, SeqAccess, Visitor};
-
-use super::{Lines, WHOLE_BYTES, lines_of, sample};
+use super::shape::Shape;
+use super::{HEAD_SAMPLE_BYTES, Lines, from_even_sample, from_head_sample};
+use crate::analysis::sample::{Sample, WHOLE_BYTES};
 use crate::config::values::Format;
 use crate::text::Text;
-use crate::wording::{clipped, counted, grouped, size};
+use crate::wording::{clipped, counted};
 
-const SAMPLE_BYTES: usize = 2 << 20;
-/// An object with more keys is taken for a map, whose keys are data.
-const MOST_KEYS: usize = 100;
-const MOST_CHOICES: usize = 6;
-
-/// All the values that were seen in one place.
-#[derive(Default)]
-struct Shape {
-    count: usize,
-    scalars: IndexSet<&'static str>,
-    /// The strings, while they are few and short.
-    choices: IndexSet<String>,
-    strings: usize,
-    objects: usize,
-    keys: IndexMap<String, Shape>,
-    other_keys: Option<Box<Shape>>,
-    items: Option<Box<Shape>>,
-}
+const MAX_DEPTH: usize = 6;
+/// A shape that fits at no depth is drawn to this one, and cut.
+const CLIPPED_DEPTH: usize = 2;
+/// One character and an ellipsis.
+const MIN_SHAPE_CHARS: usize = 2;
 
 /// False if the text is not JSON, and was not said to be.
 pub fn describe(text: &Text, format: Format, out: &mut Lines) -> bool {
-    let (content, is_declared) = (text.as_str(), matches!(format, Format::Json | Format::Jsonl));
-    if !is_declared && !content.trim_start().starts_with(['{', '[']) {
+    let is_declared = matches!(format, Format::Json | Format::Jsonl);
+    if !is_declared && !text.as_str().trim_start().starts_with(['{', '[']) {
         return false;
     }
-    let read = |json: &str, shape: &mut Shape| {
-        let mut source = serde_json::Deserializer::from_str(json);
-        shape.deserialize(&mut source).and_then(|()| source.end())
-    };
     let mut shape = Shape::default();
-    let first_line = text.lines_within(SAMPLE_BYTES).trim_start().split('\n').next().unwrap_or_default();
-    let heading = if read(first_line, &mut Shape::default()).is_ok() && first_line.len() < content.trim().len() {
-        let (pieces, sampled) = sample(text);
-        let lines = lines_of(text, &pieces).filter(|line| !line.trim().is_empty());
-        let (good, bad) =
-            lines.fold(
-                (0, 0),
-                |(good, bad), line| if read(line, &mut shape).is_ok() { (good + 1, bad) } else { (good, bad + 1) },
-            );
-        let bad = if bad == 0 { String::new() } else { format!(", and {} of invalid JSON", counted(bad, "line")) };
-        format!(
-            "JSON Lines, {}{bad}{}; sql() can query it. Each: ",
-            counted(good, "record"),
-            sampled.map_or(String::new(), |sample| format!(" {sample}"))
-        )
-    } else {
-        let is_sampled = text.len() > WHOLE_BYTES;
-        match read(
-            &content[..if is_sampled { content.floor_char_boundary(SAMPLE_BYTES) } else { text.len() }],
-            &mut shape,
-        ) {
-            Ok(()) => "JSON: ".into(),
-            Err(error) if error.is_eof() && is_sampled => {
-                format!("JSON, from a sample, the first {}: ", size(SAMPLE_BYTES as u64))
-            }
-            Err(error) => return is_declared && out.add(&format!("This is not valid JSON: {error}.")),
+    let heading = if is_json_lines(text) { Ok(read_lines(text, &mut shape)) } else { read_value(text, &mut shape) };
+    match heading {
+        Ok(heading) => {
+            let room = out.room().saturating_sub(heading.len() + 1).max(MIN_SHAPE_CHARS);
+            out.add(&(heading + &draw_within(&shape, room)));
+            true
         }
-    };
-    let room = out.room.saturating_sub(heading.len() + 1).max(2);
-    let drawn = (1..=6).rev().map(|depth| shape.draw(depth)).find(|drawn| drawn.chars().count() <= room);
-    out.add(&(heading + &drawn.unwrap_or_else(|| clipped(&shape.draw(2), room))));
-    true
-}
-
-impl Shape {
-    /// In the manner of a TypeScript type. A count is over all the arrays in that place.
-    fn draw(&self, depth: usize) -> String {
-        let mut kinds: Vec<String> = self.scalars.iter().map(|&kind| kind.to_owned()).collect();
-        if self.strings > 0 {
-            let are_choices = self.choices.len() <= MOST_CHOICES && self.strings >= 5 * self.choices.len();
-            kinds.push(if are_choices {
-                self.choices.iter().map(|choice| format!("{choice:?}")).collect::<Vec<_>>().join("|")
-            } else {
-                "str".into()
-            });
-        }
-        if self.objects > 0 {
-            let key = |(name, value): (&String, &Shape)| {
-                format!(
-                    "{}{}: {}",
-                    clipped(name, 40),
-                    if value.count < self.objects { "?" } else { "" },
-                    value.draw(depth - 1)
-                )
-            };
-            kinds.push(match &self.other_keys {
-                _ if depth == 0 => "{…}".into(),
-                Some(values) => format!(
-                    "{{over {MOST_KEYS} keys, such as {:?}: {}}}",
-                    clipped(self.keys.keys().next().map_or("", String::as_str), 40),
-                    values.draw(depth - 1)
-                ),
-                None => format!("{{{}}}", self.keys.iter().map(key).collect::<Vec<_>>().join(", ")),
-            });
-        }
-        kinds.extend(self.items.iter().map(|items| match (items.count, self.count) {
-            (0, _) => "[]".into(),
-            _ if depth == 0 => "[…]".into(),
-            (count, 1) => format!("[{} × {}]", grouped(count), items.draw(depth - 1)),
-            _ => format!("[{}]", items.draw(depth - 1)),
-        }));
-        kinds.join("|")
-    }
-
-    fn scalar<E>(&mut self, kind: &'static str) -> Result<(), E> {
-        if !self.scalars.iter().any(|known| *known == kind) {
-            self.scalars.insert(kind);
-        }
-        Ok(())
+        Err(error) if is_declared => out.add(&format!("This is not valid JSON: {error}.")),
+        Err(_) => false,
     }
 }
 
-impl<'de> DeserializeSeed<'de> for &mut Shape {
-    type Value = ();
+fn is_json_lines(text: &Text) -> bool {
+    let first_line = text.lines_within(HEAD_SAMPLE_BYTES).trim_start().split('\n').next().unwrap_or_default();
+    Shape::default().add(first_line).is_ok() && first_line.len() < text.as_str().trim().len()
+}
 
-    fn deserialize<D: Deserializer<'de>>(self, source: D) -> Result<(), D::Error> {
-        source.deserialize_any(&mut *self).map(|()| self.count += 1)
+/// Adds each line to `shape`, and gives the heading.
+fn read_lines(text: &Text, shape: &mut Shape) -> String {
+    let sample = Sample::of(text);
+    let mut records = 0;
+    let mut invalid_lines = 0;
+    for line in sample.lines().filter(|line| !line.trim().is_empty()) {
+        match shape.add(line) {
+            Ok(()) => records += 1,
+            Err(_) => invalid_lines += 1,
+        }
+    }
+    let mut heading = format!("JSON Lines, {}", counted(records, "record"));
+    if invalid_lines > 0 {
+        heading += &format!(", and {} of invalid JSON", counted(invalid_lines, "line"));
+    }
+    if sample.is_partial {
+        heading += &format!(" {}", from_even_sample(&sample));
+    }
+    heading + "; sql() can query it. Each: "
+}
+
+/// Adds the text to `shape` as one value, and gives the heading.
+fn read_value(text: &Text, shape: &mut Shape) -> serde_json::Result<String> {
+    let content = text.as_str();
+    let is_sampled = text.len() > WHOLE_BYTES;
+    let end = if is_sampled { content.floor_char_boundary(HEAD_SAMPLE_BYTES) } else { text.len() };
+    match shape.add(&content[..end]) {
+        Ok(()) => Ok("JSON: ".into()),
+        Err(error) if error.is_eof() && is_sampled => Ok(format!("JSON, {}: ", from_head_sample())),
+        Err(error) => Err(error),
     }
 }
 
-impl<'de> Visitor<'de> for &mut Shape {
-    type Value = ();
-
-    fn expecting(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
-        out.write_str("JSON")
-    }
-
-    fn visit_unit<E>(self) -> Result<(), E> {
-        self.scalar("null")
-    }
-
-    fn visit_bool<E>(self, _: bool) -> Result<(), E> {
-        self.scalar("bool")
-    }
-
-    fn visit_i64<E>(self, _: i64) -> Result<(), E> {
-        self.scalar("int")
-    }
-
-    fn visit_u64<E>(self, _: u64) -> Result<(), E> {
-        self.scalar("int")
-    }
-
-    fn visit_f64<E>(self, _: f64) -> Result<(), E> {
-        self.scalar("float")
-    }
-
-    fn visit_str<E>(self, text: &str) -> Result<(), E> {
-        self.strings += 1;
-        if self.choices.len() <= MOST_CHOICES && !self.choices.contains(text) {
-            self.choices.insert(clipped(text, 24));
-        }
-        Ok(())
-    }
-
-    fn visit_seq<A: SeqAccess<'de>>(self, mut items: A) -> Result<(), A::Error> {
-        let shape = self.items.get_or_insert_default();
-        while items.next_element_seed(&mut **shape)?.is_some() {}
-        Ok(())
-    }
-
-    fn visit_map<A: MapAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
-        self.objects += 1;
-        while let Some(key) = entries.next_key::<String>()? {
-            let is_listed = self.keys.len() < MOST_KEYS || self.keys.contains_key(&key);
-            entries.next_value_seed(if is_listed {
-                self.keys.entry(key).or_default()
-            } else {
-                &mut **self.other_keys.get_or_insert_default()
-            })?;
-        }
-        Ok(())
-    }
+/// As deep as fits.
+fn draw_within(shape: &Shape, room: usize) -> String {
+    let mut drawings = (1..=MAX_DEPTH).rev().map(|depth| shape.draw(depth));
+    let deepest = drawings.find(|drawing| drawing.chars().count() <= room);
+    deepest.unwrap_or_else(|| clipped(&shape.draw(CLIPPED_DEPTH), room))
 }

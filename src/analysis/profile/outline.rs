@@ -1,111 +1,83 @@
-//! A document's headings, and a folder's layout and languages.
+//! The headings of a document, or of a plain text that turns out to be Markdown.
 
-use std::sync::Arc;
+use super::Lines;
+use crate::analysis::sample::WHOLE_BYTES;
+use crate::text::{Heading, Text, markdown_heading};
+use crate::wording::{clipped, size};
 
-use indexmap::IndexMap;
-
-use super::{Lines, WHOLE_BYTES};
-use crate::config::values::Format;
-use crate::text::{Heading, Section, Text, markdown_heading};
-use crate::wording::{clipped, counted, grouped, size};
-
-const LANGUAGES: &str = "py:Python pyi:Python rs:Rust js:JavaScript jsx:JavaScript mjs:JavaScript ts:TypeScript tsx:TypeScript \
-    go:Go java:Java kt:Kotlin c:C h:C cc:C++ cpp:C++ hpp:C++ cs:C# rb:Ruby php:PHP swift:Swift scala:Scala sh:Shell \
-    sql:SQL md:Markdown rst:reStructuredText yml:YAML yaml:YAML toml:TOML json:JSON html:HTML css:CSS txt:text";
+/// Word has nine levels of heading. Those below `DEEPEST_USUAL_LEVEL` are shown only if there are no others.
+const DEEPEST_LEVEL: usize = 9;
+const DEEPEST_USUAL_LEVEL: usize = 6;
+const TITLE_CHARS: usize = 70;
+const SEPARATOR: &str = "; ";
+/// What the list takes besides its entries.
+const LIST_OVERHEAD: usize = 40;
+/// How much is read, and how much is shown, of a document without headings.
+const OPENING_BYTES: usize = 2000;
+const OPENING_CHARS: usize = 200;
+/// How much of a plain text is searched for headings.
+const MARKDOWN_BYTES: usize = WHOLE_BYTES / 8;
+const VERY_LONG_LINE_BYTES: usize = 2000;
 
 /// As many levels as fit.
 pub fn document(text: &Text, headings: &[Heading], base: usize, out: &mut Lines) {
-    let entry = |heading: &Heading| {
-        let place =
-            text.page_at(heading.line).map_or_else(|| format!("line {}", heading.line + base), ToString::to_string);
-        format!("{} ({})", clipped(&heading.title, 70), place.replace("page ", "p. "))
-    };
-    let down_to = |level: usize| headings.iter().filter(move |heading| heading.level <= level);
-    let fits = |&level: &usize| down_to(level).map(|heading| entry(heading).len() + 2).sum::<usize>() + 40 < out.room;
-    let top = (1..=9).find(|&level| down_to(level).count() > 1).unwrap_or(9);
-    let entries: Vec<String> = down_to((top..=6).rev().find(fits).unwrap_or(top)).map(entry).collect();
-    out.add_list("Headings: ", entries.into_iter(), "; ", usize::MAX);
     if headings.is_empty() {
-        let opening = text.lines_within(2000).split_whitespace().collect::<Vec<_>>().join(" ");
-        out.add(&format!("It has no outline. It opens: {}", clipped(&opening, 200)));
+        let words: Vec<&str> = text.lines_within(OPENING_BYTES).split_whitespace().collect();
+        out.add(&format!("It has no outline. It opens: {}", clipped(&words.join(" "), OPENING_CHARS)));
+        return;
     }
+    let down_to = |level: usize| headings.iter().filter(move |heading| heading.level <= level);
+    let entries = |level: usize| down_to(level).map(|heading| entry(text, heading, base));
+    let fits = |&level: &usize| {
+        let length: usize = entries(level).map(|entry| entry.len() + SEPARATOR.len()).sum();
+        length + LIST_OVERHEAD < out.room()
+    };
+    // A lone title is no outline.
+    let top = (1..=DEEPEST_LEVEL).find(|&level| down_to(level).count() > 1).unwrap_or(DEEPEST_LEVEL);
+    let deepest = (top..=DEEPEST_USUAL_LEVEL).rev().find(fits).unwrap_or(top);
+    let shown: Vec<String> = entries(deepest).collect();
+    out.add_list("Headings: ", shown.into_iter(), SEPARATOR, usize::MAX);
 }
 
-/// Markdown's headings. In code, lines that start with `#` are comments, and have no blank line on each side.
+fn entry(text: &Text, heading: &Heading, base: usize) -> String {
+    let place = match text.page_at(heading.line) {
+        Some(page) => page.to_string().replace("page ", "p. "),
+        None => format!("line {}", heading.line + base),
+    };
+    format!("{} ({place})", clipped(&heading.title, TITLE_CHARS))
+}
+
 pub fn plain(text: &Text, base: usize, out: &mut Lines) {
-    let content = text.lines_within(WHOLE_BYTES / 8);
-    let (mut headings, mut marked, mut is_fenced) = (Vec::new(), 0, false);
-    let (mut lines, mut follows_blank) = (content.split('\n').enumerate().peekable(), true);
-    while let Some((line, words)) = lines.next() {
-        is_fenced ^= words.starts_with("```");
-        if let Some((level, title)) = markdown_heading(words).filter(|_| !is_fenced) {
-            marked +=
-                usize::from(follows_blank && (level > 1 || lines.peek().is_some_and(|(_, next)| next.is_empty())));
-            headings.push(Heading { line, level, title: title.to_owned() });
-        }
-        follows_blank = words.is_empty();
-    }
-    if marked * 2 > headings.len() {
+    let content = text.lines_within(MARKDOWN_BYTES);
+    if let Some(headings) = markdown_headings(content) {
         if content.len() < text.len() {
             out.add(&format!("From a sample, the first {}:", size(content.len() as u64)));
         }
         document(text, &headings, base, out);
-    } else if text.len() / text.line_count().max(1) > 2000 {
+    } else if text.len() / text.line_count().max(1) > VERY_LONG_LINE_BYTES {
         out.add("Its lines are very long, so peek at it by characters.");
     }
 }
 
-pub fn folder(text: &Arc<Text>, base: usize, out: &mut Lines) {
-    let files = text.sections();
-    if let [only] = files {
-        out.add(&format!("One file: {}", clipped(&only.path, 200)));
-        let own = super::of(&Arc::new(text.part(only)), only.format, base, out.room);
-        return own.lines().for_each(|line| _ = out.add(line));
+/// `None` unless blank lines set most of them apart. In code, lines that start with `#` are comments.
+fn markdown_headings(content: &str) -> Option<Vec<Heading>> {
+    let mut headings = Vec::new();
+    let mut set_apart = 0;
+    let mut is_fenced = false;
+    let mut follows_blank = true;
+    let mut lines = content.split('\n').enumerate().peekable();
+    while let Some((number, line)) = lines.next() {
+        if line.starts_with("```") {
+            is_fenced = !is_fenced;
+        }
+        if !is_fenced && let Some((level, title)) = markdown_heading(line) {
+            let precedes_blank = lines.peek().is_some_and(|(_, next)| next.is_empty());
+            if follows_blank && (level > 1 || precedes_blank) {
+                set_apart += 1;
+            }
+            headings.push(Heading { line: number, level, title: title.to_owned() });
+        }
+        follows_blank = line.is_empty();
     }
-    let first = files[0].path.as_str();
-    let shared = first
-        .rmatch_indices('/')
-        .map(|(at, _)| &first[..=at])
-        .find(|folder| files.iter().all(|file| file.path.starts_with(folder)));
-    let shared = shared.unwrap_or_default();
-    let entry = |file: &Section| file.path[shared.len()..].split_inclusive('/').next().unwrap_or_default().to_owned();
-    let layout = by_size(files, entry).into_iter().map(|(name, (count, lines))| match name.ends_with('/') {
-        true => format!("{name} ({}, {})", counted(count, "file"), counted(lines, "line")),
-        false => format!("{name} ({})", counted(lines, "line")),
-    });
-    out.add_list(
-        &if shared.is_empty() { "Holds: ".into() } else { format!("{} holds: ", clipped(shared, 100)) },
-        layout,
-        ", ",
-        700,
-    );
-    let languages = by_size(files, |file| language(&file.path))
-        .into_iter()
-        .map(|(name, (count, lines))| format!("{name} {}/{}", grouped(count), grouped(lines)));
-    out.add_list("Files/lines by kind: ", languages, ", ", 300);
-    let tables: Vec<String> = files
-        .iter()
-        .filter(|file| matches!(file.format, Format::Csv | Format::Jsonl))
-        .map(|file| file.path.clone())
-        .collect();
-    out.add_list("Tables for sql(): ", tables.into_iter(), ", ", 300);
-}
-
-/// The files and lines in each group, the most lines first.
-fn by_size(files: &[Section], group: impl Fn(&Section) -> String) -> IndexMap<String, (usize, usize)> {
-    let mut groups: IndexMap<String, (usize, usize)> = IndexMap::new();
-    for file in files {
-        let (count, lines) = groups.entry(group(file)).or_default();
-        (*count, *lines) = (*count + 1, *lines + file.lines.len());
-    }
-    groups.sort_by(|_, a, _, b| b.1.cmp(&a.1));
-    groups
-}
-
-pub fn language(path: &str) -> String {
-    let name = path.rsplit('/').next().unwrap_or_default();
-    let is_telling =
-        |suffix: &&str| suffix.contains(char::is_alphabetic) && !["gz", "bz2", "xz", "zst"].contains(suffix);
-    let suffix = name.split('.').skip(1).filter(is_telling).last().unwrap_or("other").to_lowercase();
-    LANGUAGES.split(' ').find_map(|known| known.strip_prefix(&suffix)?.strip_prefix(':')).map_or(suffix, str::to_owned)
+    (set_apart > headings.len() / 2).then_some(headings)
 }

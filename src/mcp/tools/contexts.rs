@@ -94,7 +94,7 @@ pub fn loaded_as(call: &Call<'_>, id: &str, Loaded { snapshot, notices }: Loaded
     // The model has just written a short text itself.
     let is_known = snapshot.source.is_none() && snapshot.text.len() < 2000;
     let used = heading.len() + 1 + room_for(&notices).min(500);
-    let profile = if is_known { String::new() } else { call.session.searcher.profile(&snapshot, used) };
+    let profile = if is_known { String::new() } else { call.session.searcher.profile(&snapshot, used).text };
     Reply::text(format!("{heading}\n{profile}").trim_end()).with_notices(notices)
 }
 

@@ -140,10 +140,10 @@ impl Searcher {
     }
 
     /// What the text is, for a reply that has `used` chars already. The isolated policy shows nothing of it.
-    pub fn profile(&self, snapshot: &Snapshot, used: usize) -> String {
+    pub fn profile(&self, snapshot: &Snapshot, used: usize) -> profile::Profile {
         let settings = self.resources.settings();
         if settings.context_policy == ContextPolicy::Isolated {
-            return String::new();
+            return profile::Profile::default();
         }
         let room = settings.max_output.min(MAX_PROFILE_CHARS).saturating_sub(used);
         profile::of(&snapshot.text, snapshot.format, snapshot.base, room)

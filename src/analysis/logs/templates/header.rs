@@ -1,17 +1,19 @@
-//! Learning where a log's header ends and its message starts.
+//! Learning where a log's [`Header`] ends and its message starts.
 //!
-//! An anchor is a field that is the same kind of thing in nearly every line: a value, a level, or a
+//! An anchor is a [`Field`] that is the same [`Kind`] of thing in nearly every line: a value, a level, or a
 //! tag. The header runs to the last anchor, over short gaps such as a host's name.
 
 use super::skeleton::MASK;
+use crate::analysis::logs::Level;
 
-const MOST_FIELDS: usize = 14;
-const LONGEST_GAP: usize = 3;
-
-pub const LEVELS: [&str; 14] = [
-    "EMERG", "ALERT", "PANIC", "FATAL", "CRITICAL", "CRIT", "SEVERE", "ERROR", "WARNING", "WARN", "NOTICE", "INFO",
-    "DEBUG", "TRACE",
-];
+const MAX_FIELDS: usize = 14;
+/// How many fields in a row may be no anchor.
+const MAX_GAP: usize = 3;
+const MAX_GAP_AFTER_LEVEL: usize = 1;
+/// The share of the votes that makes a field an anchor.
+const ANCHOR_SHARE: f64 = 0.85;
+/// As Android writes them.
+const LEVEL_LETTERS: [&str; 6] = ["V", "D", "I", "W", "E", "F"];
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
@@ -22,84 +24,136 @@ enum Kind {
     Other,
 }
 
-pub struct Header(Vec<Option<Kind>>);
+/// For one place in the header, the weight of the lines that have each `Kind` there.
+type Votes = [f64; 4];
 
-/// The index in `LEVELS`, which runs from the gravest down.
-pub fn level_of(word: &str) -> Option<usize> {
-    let spelled =
-        ["INFO", "WARNING", "ERROR", "FATAL"].into_iter().find(|level| word.as_bytes() == [level.as_bytes()[0], MASK]);
-    let word = spelled.unwrap_or(word);
-    LEVELS.iter().position(|level| level.eq_ignore_ascii_case(word))
+struct Field {
+    kind: Kind,
+    /// In its skeleton.
+    end: usize,
 }
 
-fn kind(field: &str) -> Kind {
-    let word = field.trim_matches(|c: char| !c.is_alphanumeric() && c != MASK as char);
-    if level_of(word.rsplit(['=', ':']).next().unwrap_or(word)).is_some()
-        || ["V", "D", "I", "W", "E", "F"].contains(&field)
-    {
-        Kind::Level
-    } else if field.starts_with('[') {
-        Kind::Tag
-    } else if word.contains(MASK as char) && !word.contains(char::is_alphabetic) {
-        Kind::Value
-    } else if field.ends_with([':', ']']) || word.is_empty() {
-        Kind::Tag
-    } else {
-        Kind::Other
+pub struct Header {
+    /// For each field; `None` in a gap.
+    anchors: Vec<Option<Kind>>,
+}
+
+/// The level that a word of a skeleton names. Kubernetes writes a letter and the date as one word.
+pub fn level_of(word: &str) -> Option<Level> {
+    Level::named(match word.as_bytes() {
+        [b'I', MASK] => "INFO",
+        [b'W', MASK] => "WARNING",
+        [b'E', MASK] => "ERROR",
+        [b'F', MASK] => "FATAL",
+        _ => word,
+    })
+}
+
+impl Kind {
+    fn of(field: &str) -> Self {
+        let word = field.trim_matches(|c: char| !c.is_alphanumeric() && c != MASK as char);
+        let without_key = word.rsplit(['=', ':']).next().unwrap_or(word);
+        if level_of(without_key).is_some() || LEVEL_LETTERS.contains(&field) {
+            Self::Level
+        } else if field.starts_with('[') {
+            Self::Tag
+        } else if word.contains(MASK as char) && !word.contains(char::is_alphabetic) {
+            Self::Value
+        } else if field.ends_with([':', ']']) || word.is_empty() {
+            Self::Tag
+        } else {
+            Self::Other
+        }
     }
 }
 
-/// The fields of a skeleton, each with where it ends. Square brackets hold one together.
-fn fields(skeleton: &str) -> impl Iterator<Item = (Kind, usize)> {
-    let (mut start, mut depth) = (0, 0usize);
-    let ends = skeleton.bytes().enumerate().chain([(skeleton.len(), b'\n')]).filter_map(move |(at, byte)| {
-        depth = if byte == b'[' { depth + 1 } else { depth.saturating_sub(usize::from(byte == b']')) };
-        let is_end = byte == b'\n' || (depth == 0 && matches!(byte, b' ' | b'|'));
-        is_end.then(|| (&skeleton[std::mem::replace(&mut start, at + 1)..at], at))
+/// The first fields of a skeleton. Square brackets hold one together.
+fn fields(skeleton: &str) -> impl Iterator<Item = Field> {
+    let mut start = 0;
+    let fields = std::iter::from_fn(move || {
+        while start < skeleton.len() {
+            let written = &skeleton[start..start + field_length(&skeleton[start..])];
+            let end = start + written.len();
+            start = end + 1;
+            if !written.is_empty() {
+                return Some(Field { kind: Kind::of(written), end });
+            }
+        }
+        None
     });
-    ends.filter(|(field, _)| !field.is_empty()).map(|(field, end)| (kind(field), end)).take(MOST_FIELDS)
+    fields.take(MAX_FIELDS)
+}
+
+fn field_length(rest: &str) -> usize {
+    let mut depth = 0usize;
+    for (at, byte) in rest.bytes().enumerate() {
+        match byte {
+            b'[' => depth += 1,
+            b']' => depth = depth.saturating_sub(1),
+            b' ' | b'|' if depth == 0 => return at,
+            _ => {}
+        }
+    }
+    rest.len()
 }
 
 impl Header {
-    /// Each skeleton counts by the logarithm of its lines, so that neither one busy message nor a
-    /// stack trace decides.
+    /// From skeletons and their numbers of lines. Each counts by the logarithm of its lines, so that neither one busy
+    /// message nor a stack trace decides.
     pub fn learn<'a>(skeletons: impl Iterator<Item = (&'a str, usize)>) -> Self {
-        let (mut votes, mut total) = ([[0.0; 4]; MOST_FIELDS], 0.0);
+        let mut votes = [Votes::default(); MAX_FIELDS];
+        let mut total = 0.0;
         for (skeleton, lines) in skeletons.filter(|(skeleton, _)| skeleton.contains(MASK as char)) {
             let weight = (lines as f64).ln() + 1.0;
             total += weight;
-            fields(skeleton).enumerate().for_each(|(index, (kind, _))| votes[index][kind as usize] += weight);
+            for (place, field) in fields(skeleton).enumerate() {
+                votes[place][field.kind as usize] += weight;
+            }
         }
+        Self::from_votes(&votes, total)
+    }
+
+    fn from_votes(votes: &[Votes], total: f64) -> Self {
         let mut anchors = Vec::new();
-        let (mut gap, mut has_level) = (0, false);
+        let mut gap = 0;
+        let mut has_level = false;
         for votes in votes {
-            let anchor =
-                [Kind::Value, Kind::Level, Kind::Tag].into_iter().find(|&kind| votes[kind as usize] > total * 0.85);
+            let is_usual = |&kind: &Kind| votes[kind as usize] > total * ANCHOR_SHARE;
+            let anchor = [Kind::Value, Kind::Level, Kind::Tag].into_iter().find(is_usual);
+            let is_value_after_gap = anchor == Some(Kind::Value) && gap > 0;
             gap = if anchor.is_some() { 0 } else { gap + 1 };
             // Words after the level are the message, unless a tag closes them at once.
-            if gap > LONGEST_GAP
-                || (has_level && (gap > 1 || anchor == Some(Kind::Value) && anchors.last() == Some(&None)))
-            {
+            let is_in_message = has_level && (gap > MAX_GAP_AFTER_LEVEL || is_value_after_gap);
+            if gap > MAX_GAP || is_in_message {
                 break;
             }
             has_level |= anchor == Some(Kind::Level);
             anchors.push(anchor);
         }
-        Self(anchors)
+        Self { anchors }
     }
 
     /// The header and the message. A line that lacks the anchors is all message.
     pub fn split<'a>(&self, skeleton: &'a str) -> (&'a str, &'a str) {
-        let (mut end, mut misses, mut fields) = (0, 0, fields(skeleton).peekable());
-        for &anchor in &self.0 {
+        let mut fields = fields(skeleton).peekable();
+        let mut end = 0;
+        let mut has_missed = false;
+        for &anchor in &self.anchors {
             let Some(field) = fields.next() else { break };
+            let Some(anchor) = anchor else { continue };
             // A line may have one field more, or one of another kind.
-            let is_it = |(kind, _): &(Kind, usize)| Some(*kind) == anchor;
-            match Some(field).filter(is_it).or_else(|| fields.next_if(|next| misses == 0 && is_it(next))) {
-                Some((_, field_end)) if skeleton[field_end..].contains(char::is_alphabetic) => end = field_end,
-                None if anchor.is_some() && misses > 0 => break,
-                None => misses += usize::from(anchor.is_some()),
+            let found = if field.kind == anchor {
+                Some(field)
+            } else if has_missed {
+                break;
+            } else {
+                fields.next_if(|next| next.kind == anchor)
+            };
+            match found {
+                Some(field) if skeleton[field.end..].contains(char::is_alphabetic) => end = field.end,
+                // The message keeps some words.
                 Some(_) => {}
+                None => has_missed = true,
             }
         }
         skeleton.split_at(end)

@@ -3,17 +3,29 @@
 /// Stands for a value. It is a control character, which is otherwise read as a space.
 pub const MASK: u8 = 1;
 /// The rest of a longer line says little about its kind.
-const LONGEST: usize = 2000;
+const MAX_LINE_BYTES: usize = 2000;
+const ESCAPE: u8 = 0x1b;
+const MAX_COLOUR_CODE_BYTES: usize = 24;
+/// A word of so many hex digits is an id, even if all are letters.
+const MIN_HEX_ID_BYTES: usize = 8;
+const MAX_HEX_GROUP_BYTES: usize = 4;
+/// The months and the days, each of `DATE_WORD_BYTES`.
+const DATE_WORDS: &[u8] = b"JanFebMarAprMayJunJulAugSepOctNovDecMonTueWedThuFriSatSun";
+const DATE_WORD_BYTES: usize = 3;
 
+/// The classes of bytes, as bits.
 const LETTER: u8 = 1;
+/// A digit or a slash, which makes its word a value.
 const VALUE: u8 = 2;
 const JOINER: u8 = 4;
 const SPACE: u8 = 8;
+const IN_WORD: u8 = LETTER | VALUE | JOINER;
 
 /// Anything else is a mark that parts words and stays in the skeleton.
 static CLASSES: [u8; 256] = {
-    let (mut classes, mut byte) = ([0; 256], 0);
-    while byte < 256 {
+    let mut classes = [0; 256];
+    let mut byte = 0;
+    while byte < classes.len() {
         classes[byte] = match byte as u8 {
             b'0'..=b'9' | b'/' | b'\\' => VALUE,
             b'a'..=b'z' | b'A'..=b'Z' | 0x80.. => LETTER,
@@ -27,53 +39,69 @@ static CLASSES: [u8; 256] = {
 };
 
 pub fn is_word_byte(byte: u8) -> bool {
-    byte == MASK || CLASSES[byte as usize] & (LETTER | VALUE | JOINER) != 0
+    byte == MASK || CLASSES[byte as usize] & IN_WORD != 0
 }
 
 /// Appends the skeleton of one line.
 pub fn write(line: &str, out: &mut Vec<u8>) {
-    let line = &line.as_bytes()[..line.floor_char_boundary(LONGEST)];
-    // In the logs of Kubernetes, the level and the date are one word: E0102.
-    let mut at = usize::from(matches!(
-        line,
-        [b'I' | b'W' | b'E' | b'F', b'0' | b'1', b'0'..=b'9', b'0'..=b'3', b'0'..=b'9', b' ', ..]
-    ));
-    out.extend_from_slice(&line[..at]);
+    let line = &line.as_bytes()[..line.floor_char_boundary(MAX_LINE_BYTES)];
+    let mut at = 0;
+    if starts_with_level_and_date(line) {
+        out.push(line[0]);
+        at = 1;
+    }
     while at < line.len() {
-        let (start, mut seen) = (at, 0);
-        while let Some(class) =
-            line.get(at).map(|&byte| CLASSES[byte as usize]).filter(|class| class & (LETTER | VALUE | JOINER) != 0)
-        {
-            (seen, at) = (seen | class, at + 1);
+        let start = at;
+        let mut classes = 0;
+        while at < line.len() && CLASSES[line[at] as usize] & IN_WORD != 0 {
+            classes |= CLASSES[line[at] as usize];
+            at += 1;
         }
-        // The query is part of its URL.
-        if seen == VALUE | LETTER | JOINER && line.get(at) == Some(&b'=') && line[start..at].contains(&b'?') {
+        let is_in_url_query = classes == IN_WORD && line.get(at) == Some(&b'=') && line[start..at].contains(&b'?');
+        if is_in_url_query {
             at += line[at..].iter().take_while(|byte| !b" \"'".contains(byte)).count();
         }
         let word = &line[start..at];
-        if !word.is_empty() && (is_value(word, seen) || is_hex_group(line, start, at) || is_host(word, &line[at..])) {
+        if !word.is_empty() && (is_value(word, classes) || is_hex_group(line, start, at) || is_host(word, &line[at..]))
+        {
             write_mask(word, out);
         } else {
             out.extend_from_slice(word);
         }
-        match line.get(at) {
-            // A colour code ends in its first letter.
-            Some(0x1b) => at += line[at..].iter().take(24).position(u8::is_ascii_alphabetic).unwrap_or(0),
-            Some(&byte) if CLASSES[byte as usize] != SPACE => out.push(byte),
-            Some(_) if out.last().is_some_and(|&last| last != b' ') => out.push(b' '),
-            _ => {}
-        }
-        at += 1;
+        at += write_separator(&line[at..], out);
     }
     out.pop_if(|last| *last == b' ');
 }
 
-fn is_value(word: &[u8], seen: u8) -> bool {
-    const DATE_WORDS: &[u8] = b"JanFebMarAprMayJunJulAugSepOctNovDecMonTueWedThuFriSatSun";
+/// In the logs of Kubernetes they are one word, such as E0102.
+fn starts_with_level_and_date(line: &[u8]) -> bool {
+    matches!(line, [b'I' | b'W' | b'E' | b'F', b'0' | b'1', b'0'..=b'9', b'0'..=b'3', b'0'..=b'9', b' ', ..])
+}
+
+/// Writes what follows a word, and gives its length. Spaces in a row become one, and a colour code is dropped.
+#[inline]
+fn write_separator(rest: &[u8], out: &mut Vec<u8>) -> usize {
+    match rest.first() {
+        Some(&ESCAPE) => {
+            // A colour code ends in its first letter.
+            let last = rest.iter().take(MAX_COLOUR_CODE_BYTES).position(u8::is_ascii_alphabetic);
+            return last.unwrap_or(0) + 1;
+        }
+        Some(&byte) if CLASSES[byte as usize] != SPACE => out.push(byte),
+        Some(_) if out.last().is_some_and(|&last| last != b' ') => out.push(b' '),
+        _ => {}
+    }
+    1
+}
+
+/// `classes` are those of the word's bytes.
+fn is_value(word: &[u8], classes: u8) -> bool {
+    if classes & VALUE != 0 {
+        return classes != VALUE | LETTER || !is_pair_of_words(word);
+    }
     match word.len() {
-        _ if seen & VALUE != 0 => seen != VALUE | LETTER || !is_pair_of_words(word),
-        3 => DATE_WORDS.chunks(3).any(|known| known == word),
-        8.. => word.iter().all(u8::is_ascii_hexdigit),
+        DATE_WORD_BYTES => DATE_WORDS.chunks(DATE_WORD_BYTES).any(|known| known == word),
+        MIN_HEX_ID_BYTES.. => word.iter().all(u8::is_ascii_hexdigit),
         _ => false,
     }
 }
@@ -91,9 +119,9 @@ fn is_host(word: &[u8], rest: &[u8]) -> bool {
 
 /// A part of a MAC or an IPv6 address that happens to have no digit.
 fn is_hex_group(line: &[u8], start: usize, end: usize) -> bool {
-    let follows = start >= 2 && line[start - 1] == b':' && line[start - 2].is_ascii_hexdigit();
-    let leads = line.get(end) == Some(&b':') && line.get(end + 1).is_some_and(u8::is_ascii_hexdigit);
-    end - start <= 4 && (follows || leads) && line[start..end].iter().all(u8::is_ascii_hexdigit)
+    let follows = matches!(line[..start], [.., digit, b':'] if digit.is_ascii_hexdigit());
+    let leads = matches!(line[end..], [b':', digit, ..] if digit.is_ascii_hexdigit());
+    end - start <= MAX_HEX_GROUP_BYTES && (follows || leads) && line[start..end].iter().all(u8::is_ascii_hexdigit)
 }
 
 /// Text without spaces would otherwise lose a whole sentence to one digit.
