@@ -13,7 +13,7 @@ WIDTH = max(2, len(os.sched_getaffinity(0)))
 MOST_WORKERS = WIDTH + 4
 # The backreference needs `re`, which takes twice as long for each further letter.
 BACKTRACKING = r"^(a+)+\1b|needle"
-STUCK = "a" * 60 + "\n"
+STUCK = "a" * 60 + "!b\n"
 
 
 @pytest.fixture
@@ -54,7 +54,7 @@ def cancel(client, calls):
 
 def test_fifty_backtracking_searches_all_answer_from_a_few_workers(started):
     client = started("--timeout", 3)
-    client.call("load_context", content="a" * 20 + "\nthe needle\n")
+    client.call("load_context", content="a" * 21 + "!b\nthe needle\n")
     calls = [client.start("search_context", pattern=BACKTRACKING) for _ in range(50)]
     replies, most = replies_and_most_workers(client, calls)
     assert ["the needle" in reply for reply in replies] == [True] * 50
@@ -76,7 +76,7 @@ def test_heavy_searches_in_the_server_do_not_time_each_other_out(started):
 
 def test_stuck_jobs_do_not_hold_up_quick_ones(started):
     client = started("--timeout", 600)
-    client.call("load_context", content="aa\nthe needle\n")
+    client.call("load_context", content="aa!b\nthe needle\n")
     start_stuck_searches(client, WIDTH + 1)
     assert wait_until(lambda: workers(client) > WIDTH)
     began = time.monotonic()
