@@ -23,7 +23,7 @@ pub fn files_matching(text: &Text, glob: &str) -> Result<Vec<Range<usize>>, Erro
     let selected = text.sections().iter().filter(|file| is_named(&file.path) != is_negated);
     let mut files: Vec<_> = selected.map(|file| file.bytes.clone()).collect();
     if files.is_empty() {
-        files.push(text.section(glob).map_err(Error::refused)?.bytes.clone());
+        files.push(text.section(glob)?.bytes.clone());
     }
     Ok(files)
 }

@@ -41,7 +41,7 @@ impl Context {
         let whole = self.visit();
         let mut snapshot = whole.clone();
         if peek.unit == Unit::Lines || peek.path.is_some() {
-            snapshot.text = whole.text.file(peek.path).map_err(Error::refused)?;
+            snapshot.text = whole.text.file(peek.path)?;
         }
         let bytes = self.select(&snapshot, peek)?;
         if peek.record {
@@ -60,7 +60,7 @@ impl Context {
             Unit::Lines => text.line_count(),
         };
         let range = match (peek.page, unit) {
-            (Some(page), _) => text.page(page).map_err(Error::refused)?.lines.clone(),
+            (Some(page), _) => text.page(page)?.lines.clone(),
             (None, Unit::Chars) => python_slice(start, end, length),
             (None, Unit::Lines) => lines::numbered_range(text, snapshot.base, start, end),
         };
