@@ -52,10 +52,7 @@ class AlephConfig:
     @classmethod
     def from_file(cls, path: str | os.PathLike[str]) -> Self:
         """YAML by its suffix, and else JSON. An unknown key raises `TypeError`."""
-        try:
-            return cls._from_values(read_config(path))
-        except ValueError as error:
-            raise (TypeError if "unknown field" in str(error) else ValueError)(str(error)) from None
+        return cls._from_values(read_config(path))
 
     @classmethod
     def _from_values(cls, values: dict[str, Any]) -> Self:

@@ -3,9 +3,9 @@
 use std::fmt::Display;
 
 use pyo3::PyErr;
-use pyo3::exceptions::{PyFileNotFoundError, PyOSError, PyRuntimeError, PyValueError};
+use pyo3::exceptions::{PyFileNotFoundError, PyOSError, PyRuntimeError, PyTypeError, PyValueError};
 
-use crate::config::ConfigError;
+use crate::config::{ConfigError, ConfigFileError};
 use crate::session::Error;
 use crate::workspace::PathError;
 
@@ -23,7 +23,10 @@ impl From<Error> for PyErr {
 
 impl From<ConfigError> for PyErr {
     fn from(error: ConfigError) -> Self {
-        value_error(error)
+        match error {
+            ConfigError::ConfigFile { cause: ConfigFileError::UnknownKey { .. }, .. } => PyTypeError::new_err(error.to_string()),
+            _ => value_error(error),
+        }
     }
 }
 

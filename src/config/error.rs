@@ -73,6 +73,8 @@ pub enum EnvFileError {
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigFileError {
+    #[error("unknown field `{key}`; the fields are {}", .known.join(", "))]
+    UnknownKey { key: String, known: Vec<String> },
     #[error(transparent)]
     Unreadable(#[from] io::Error),
     #[error("it is not UTF-8. Save it in that encoding")]

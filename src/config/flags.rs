@@ -91,7 +91,7 @@ pub struct Flags {
     /// A path that commands may also write
     #[arg(long, value_name = "PATH", help_heading = FILES)]
     pub allow_write: Vec<PathBuf>,
-    /// Let commands write git's config and hooks, which your own git then obeys
+    /// Let commands and the file tools write git's config and hooks, which your own git then obeys
     #[arg(long, help_heading = FILES)]
     pub allow_git_config: bool,
     /// A variable that commands may see

@@ -27,7 +27,7 @@ use tracing::level_filters::LevelFilter;
 
 pub use commands::CommandSettings;
 pub use env::{Env, is_secret_name};
-pub use error::ConfigError;
+pub use error::{ConfigError, ConfigFileError};
 pub use flags::Flags;
 pub use http::{Address, HttpSettings, ShareSettings};
 pub use machine::{Folders, HostPython, IS_MACOS, home_of_account};

@@ -1,7 +1,9 @@
 //! The settings of the loop: the fields of `aleph.AlephConfig`, from variables or from a file.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 
+use serde::de::{DeserializeOwned, IgnoredAny};
 use serde::{Deserialize, Serialize};
 
 use super::error::ConfigFileError;
@@ -129,13 +131,17 @@ impl RunConfig {
             return Err(ConfigFileError::NotUtf8);
         }
         let suffix = path.extension().unwrap_or_default().to_ascii_lowercase();
-        if suffix != "yaml" && suffix != "yml" {
-            return Ok(serde_json::from_str(&text)?);
+        let is_yaml = suffix == "yaml" || suffix == "yml";
+        Self::check_keys(parse(&text, is_yaml)?)?;
+        parse(&text, is_yaml)
+    }
+
+    fn check_keys(given: BTreeMap<String, IgnoredAny>) -> Result<(), ConfigFileError> {
+        let known: BTreeMap<String, IgnoredAny> = serde_json::from_value(serde_json::to_value(Self::default())?)?;
+        match given.into_keys().find(|key| !known.contains_key(key)) {
+            Some(key) => Err(ConfigFileError::UnknownKey { key, known: known.into_keys().collect() }),
+            None => Ok(()),
         }
-        // An empty YAML file is null.
-        let config: Option<Self> =
-            serde_saphyr::from_str(&text).map_err(|error| ConfigFileError::Yaml(error.into()))?;
-        Ok(config.unwrap_or_default())
     }
 
     /// Chooses a provider. A key, a URL or a model that was meant for another is not sent to it.
@@ -168,4 +174,13 @@ impl RunConfig {
         let Self { max_tokens, max_iterations, max_depth, max_wall_time_seconds, max_sub_queries, .. } = *self;
         Limits { max_tokens, max_iterations, max_depth, max_wall_time_seconds, max_sub_queries }
     }
+}
+
+fn parse<T: DeserializeOwned + Default>(text: &str, is_yaml: bool) -> Result<T, ConfigFileError> {
+    if !is_yaml {
+        return Ok(serde_json::from_str(text)?);
+    }
+    // An empty YAML file is null.
+    let parsed: Option<T> = serde_saphyr::from_str(text).map_err(|error| ConfigFileError::Yaml(error.into()))?;
+    Ok(parsed.unwrap_or_default())
 }

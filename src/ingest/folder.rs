@@ -20,7 +20,7 @@ const MOST_WAITING_BYTES: u64 = 96 << 20;
 
 pub struct Reader<'a> {
     pub tree: &'a Tree,
-    pub loader: &'a Ingester<'a>,
+    pub ingester: &'a Ingester<'a>,
 }
 
 /// Gives what an earlier load made of a file, if the file has not changed since.
@@ -84,7 +84,7 @@ impl Reader<'_> {
         digest: impl Fn(Text, Format) -> T + Sync,
         mut take: impl FnMut(&PathBuf, T) -> Result<(), IngestError>,
     ) -> Result<(Report, Vec<FileRead>), IngestError> {
-        self.loader.options.encoding()?;
+        self.ingester.options.encoding()?;
         let waiting_bytes = AtomicU64::new(0);
         // A larger file is streamed when its turn comes, instead of waiting in memory.
         let read_ahead = |file: &PathBuf| {
@@ -127,7 +127,7 @@ impl Reader<'_> {
         let ingested = match reuse(path, &metadata) {
             Some(ingested) => Ok(ingested),
             None => {
-                self.loader.member(&path.to_string_lossy(), &mut WholeFile::new(file, &metadata), metadata.len(), 0)
+                self.ingester.member(&path.to_string_lossy(), &mut WholeFile::new(file, &metadata), metadata.len(), 0)
             }
         };
         let digest =
@@ -147,7 +147,7 @@ impl Reader<'_> {
         let mut read = FileRead { metadata: digested.metadata, remarks: None };
         match digested.result {
             Ok((digest, remarks)) => {
-                if is_large || self.loader.opens(&file.to_string_lossy()) {
+                if is_large || self.ingester.opens(&file.to_string_lossy()) {
                     read.remarks = Some(Box::new(remarks.clone()));
                 }
                 report.absorb(&self.tree.label(file), remarks.replaced, remarks.report);
@@ -162,7 +162,7 @@ impl Reader<'_> {
     }
 
     fn report_progress(&self, done: usize, total: usize) -> Result<(), IngestError> {
-        let task = self.loader.task;
+        let task = self.ingester.task;
         if done % FILES_PER_BATCH == 1 {
             task.advance(format!("read {} of {} files", grouped(done), grouped(total)), done as u64, total as u64);
         }

@@ -144,8 +144,19 @@ impl Channel {
         let (header, body) = self.unread[PREFIX_BYTES..][..length].split_at(header_length);
         let frame = Frame { header: header.to_vec(), body: body.to_vec() };
         self.unread.drain(..PREFIX_BYTES + length);
-        self.unread.shrink_to(MAX_KEPT_BYTES);
+        self.release_buffers(length);
         Ok(Some(frame))
+    }
+
+    /// Large frames come in runs, and a small one ends the run.
+    fn release_buffers(&mut self, last_frame_bytes: usize) {
+        if last_frame_bytes < FIRST_READ_BYTES && self.unread.is_empty() {
+            self.unread.shrink_to(FIRST_READ_BYTES);
+            self.scratch.truncate(FIRST_READ_BYTES);
+            self.scratch.shrink_to_fit();
+        } else {
+            self.unread.shrink_to(MAX_KEPT_BYTES);
+        }
     }
 }
 

@@ -44,7 +44,7 @@ impl KillGuard {
 
 /// Makes `command` run under a reaper, in a session of its own and so without a terminal. Any
 /// `pre_exec` that is added later applies to the program alone.
-pub fn mind(command: &mut Command) -> io::Result<KillGuard> {
+pub fn supervise(command: &mut Command) -> io::Result<KillGuard> {
     let (reapers_end, socket) = UnixStream::pair()?;
     // SAFETY: from here to `exec` or `_exit`, only async-signal-safe calls are made.
     unsafe {

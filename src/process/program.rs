@@ -19,7 +19,7 @@ pub struct Finished {
 /// Writes `input` to the program and closes its stdin. Dropping the future kills it.
 pub async fn run(mut command: Command, input: &[u8]) -> io::Result<Finished> {
     command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    let _kill_guard = command_reaper::mind(command.as_std_mut())?;
+    let _kill_guard = command_reaper::supervise(command.as_std_mut())?;
     let mut child = command.spawn()?;
     let stdin = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
     let stdout = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;

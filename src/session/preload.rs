@@ -6,6 +6,7 @@ use super::loader::LoadError;
 use super::{DEFAULT_ID, Error, Input, LoadOptions, Session};
 use crate::config::{RootSource, Settings};
 use crate::task::Task;
+use crate::workspace::marks_credentials;
 
 impl Session {
     /// The first file without an id becomes the default context; later ones go by their file names.
@@ -30,9 +31,18 @@ fn preload_one(session: &Session, argument: &str, task: &Task) -> Result<(), Err
     if session.contexts.has(&id) {
         return Err(LoadError::IdTaken(id).into());
     }
+    if let Some(file) = credentials_at(&path) {
+        // So that the file can be read again, as after `--allow-read`.
+        session.resources.live_settings.allow_reading(file);
+    }
     let loaded = session.load(&id, Input::UsersPath(&path), &LoadOptions::default(), task)?;
     session.contexts.get(&id)?.pending_notices.extend(loaded.notices);
     Ok(())
+}
+
+fn credentials_at(path: &Path) -> Option<PathBuf> {
+    let file = path.canonicalize().ok().filter(|file| file.is_file())?;
+    (marks_credentials(path) || marks_credentials(&file)).then_some(file)
 }
 
 /// A client starts the server in a folder of its own, so a root that the user named comes first.

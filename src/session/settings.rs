@@ -1,6 +1,6 @@
 //! Changing settings while the server runs. The model may tighten a limit but never loosen one.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -45,6 +45,11 @@ impl LiveSettings {
 
     pub fn get(&self) -> Arc<Settings> {
         self.0.lock().clone()
+    }
+
+    /// Only the user can ask for this, so it is no `Changes`.
+    pub fn allow_reading(&self, path: PathBuf) {
+        Arc::make_mut(&mut self.0.lock()).commands.allow_read.push(path);
     }
 
     /// Makes all of the changes or none, and returns the settings before and after.

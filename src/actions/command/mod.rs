@@ -180,7 +180,7 @@ impl Runner<'_> {
         command.args(&words[1..]).current_dir(&cwd.path);
         command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(Stdio::piped());
         command.env_clear().envs(environment::inherited(settings)).envs(path_variables).env("PWD", &cwd.path);
-        let kill_guard = command_reaper::mind(&mut command)?;
+        let kill_guard = command_reaper::supervise(&mut command)?;
         policy.enforce(&mut command)?;
         Ok(Prepared { command, kill_guard, temporary, git_guard })
     }

@@ -39,7 +39,7 @@ impl Load<'_> {
             added.push((file.clone(), first..builder.files()));
             Ok(())
         };
-        let reader = Reader { tree: &tree, loader: &ingester };
+        let reader = Reader { tree: &tree, ingester: &ingester };
         let (report, reads) = reader.each_reusing(&listing, &reuse, |text, format| (text, format), add)?;
 
         let text = builder.finish()?;

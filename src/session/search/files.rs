@@ -169,7 +169,7 @@ impl Searcher {
             max_bytes: settings.max_file_size,
             expected_bytes: None,
         };
-        let loader = Ingester::new(options, spool, task, None);
+        let ingester = Ingester::new(options, spool, task, None);
         let mut sifted =
             Sifted { kept: spool.builder(), kept_hits: 0, other_hits: 0, walks: Vec::new(), notices: Vec::new() };
         let mut searched = HashSet::new();
@@ -180,7 +180,7 @@ impl Searcher {
             if paths.len() > 1 {
                 listing.files.retain(|file| searched.insert(file.clone()));
             }
-            let report = sifted.read(&Reader { tree: &tree, loader: &loader }, &listing, search, watcher)?;
+            let report = sifted.read(&Reader { tree: &tree, ingester: &ingester }, &listing, search, watcher)?;
             if listing.files.is_empty() && listing.credentials.is_empty() && searched.is_empty() {
                 sifted.notices.push(FilesNotice::NoneSelected(path).to_string());
             }

@@ -32,7 +32,7 @@ pub fn with_server<T>(
 ) -> Result<T, TrialError> {
     let launch = || {
         let mut command = command();
-        let kill_guard = command_reaper::mind(&mut command)?;
+        let kill_guard = command_reaper::supervise(&mut command)?;
         Ok(Launch { command, kill_guard, folder: None })
     };
     net::runtime()?.block_on(async {
