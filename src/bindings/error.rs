@@ -24,7 +24,9 @@ impl From<Error> for PyErr {
 impl From<ConfigError> for PyErr {
     fn from(error: ConfigError) -> Self {
         match error {
-            ConfigError::ConfigFile { cause: ConfigFileError::UnknownKey { .. }, .. } => PyTypeError::new_err(error.to_string()),
+            ConfigError::ConfigFile { cause: ConfigFileError::UnknownKey { .. }, .. } => {
+                PyTypeError::new_err(error.to_string())
+            }
             _ => value_error(error),
         }
     }
