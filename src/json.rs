@@ -1,12 +1,14 @@
 //! Edits to JSON text, for valid JSON that `serde_json` would round or reject.
 
 use std::borrow::Cow;
-use std::ops::Range;
+use std::ops::{Range, RangeInclusive};
 
 /// Every integer with fewer digits fits in 64 bits.
 const LONG_INTEGER_DIGITS: usize = 19;
 /// As in `\ud83d`.
 const ESCAPE_BYTES: usize = 6;
+const HIGH_SURROGATES: RangeInclusive<u16> = 0xd800..=0xdbff;
+const LOW_SURROGATES: RangeInclusive<u16> = 0xdc00..=0xdfff;
 
 /// Makes a string of each integer beyond 64 bits, which would otherwise be read as a float.
 pub fn quote_long_integers(json: &[u8]) -> Cow<'_, [u8]> {
@@ -71,14 +73,20 @@ pub fn replace_lone_surrogates(json: &mut [u8]) {
     let mut at = 0;
     while let Some(plain) = json.get(at..).and_then(|rest| memchr::memchr(b'\\', rest)) {
         at += plain;
-        match escaped_unit(json, at) {
-            Some(0xd800..=0xdbff) if matches!(escaped_unit(json, at + ESCAPE_BYTES), Some(0xdc00..=0xdfff)) => {
-                at += 2 * ESCAPE_BYTES;
-            }
-            Some(0xd800..=0xdfff) => json[at..at + ESCAPE_BYTES].copy_from_slice(br"\ufffd"),
-            _ => at += 2,
+        let is_high = has_unit_in(json, at, HIGH_SURROGATES);
+        if is_high && has_unit_in(json, at + ESCAPE_BYTES, LOW_SURROGATES) {
+            at += 2 * ESCAPE_BYTES;
+        } else if is_high || has_unit_in(json, at, LOW_SURROGATES) {
+            json[at..at + ESCAPE_BYTES].copy_from_slice(br"\ufffd");
+        } else {
+            // The backslash, and the character that it escapes.
+            at += 2;
         }
     }
+}
+
+fn has_unit_in(json: &[u8], at: usize, units: RangeInclusive<u16>) -> bool {
+    escaped_unit(json, at).is_some_and(|unit| units.contains(&unit))
 }
 
 fn escaped_unit(json: &[u8], at: usize) -> Option<u16> {

@@ -43,3 +43,34 @@ def test_a_refused_answer_leaves_no_context_behind(server, workspace):
     assert "not within lines" in server.fail("finalize", answer="so", citations=[{"snippet": "true", "line": 7}])
     assert server.json("list_contexts")["count"] == 0
     assert "a.txt, line 1" in server.call("finalize", answer="so", citations=["a true quote"])
+
+
+@pytest.mark.parametrize(
+    ("arguments", "unused"),
+    [
+        ({"command": "server"}, {"headers": {"A": "b"}}),
+        ({"command": "server", "allow_tools": ["a"]}, {"deny_tools": ["b"]}),
+        ({"url": "http://127.0.0.1:9/mcp"}, {"args": ["a"], "env": {"A": "b"}, "cwd": "."}),
+    ],
+)
+def test_an_argument_for_the_other_kind_of_remote_server_is_named(serve, arguments, unused):
+    server = serve("--enable-actions", "--tools", "remote")
+    reply = server.json("add_remote_server", server_id="one", connect=False, **arguments, **unused)
+    assert [notice.partition(" has no effect here")[0] for notice in reply["notices"]] == list(unused)
+    assert "notices" not in server.json("add_remote_server", server_id="two", connect=False, **arguments)
+
+
+@pytest.mark.parametrize(
+    ("tool", "arguments", "unused"),
+    [
+        ("search_context", {"pattern": "a", "record_evidence": False}, {"evidence_mode": "all"}),
+        ("read_file", {"path": "a.txt", "output": "markdown"}, {"include_raw": True}),
+        ("tasks", {"action": "clear"}, {"status": "done"}),
+    ],
+)
+def test_an_argument_that_another_one_cancels_is_named(server, workspace, tool, arguments, unused):
+    (workspace / "a.txt").write_text("a")
+    server.load("text")
+    [name] = unused
+    assert f"{name} has no effect here" in server.call(tool, **arguments, **unused)
+    assert "no effect" not in server.call(tool, **arguments)

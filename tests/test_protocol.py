@@ -194,6 +194,6 @@ def test_the_next_reply_says_what_a_cancelled_cell_changed(wire):
     client.initialize()
     client.call("load_context", content="abc")
     busy = client.start("exec_python", code="ctx = 'a'; put_context('started', '')\nwhile True: pass")
-    assert wait_until(lambda: "started" in client.call("list_contexts"))
+    assert wait_until(lambda: "started" in client.call("get_status"))
     client.notify("notifications/cancelled", {"requestId": busy})
     assert "From the cancelled cell: ctx changed" in client.call("exec_python", code="1")

@@ -1,4 +1,6 @@
 //! Streamable HTTP. A bearer token decides which server a request reaches, if any.
+//!
+//! A [`Listener`] is one socket. Each server that it admits gets a [`Grant`], which holds the token.
 
 use std::borrow::Cow;
 use std::collections::HashMap;
@@ -29,6 +31,20 @@ use crate::wording::size;
 const MAX_BODY_BYTES: usize = 256 << 20;
 /// Not every client starts a new session when its old one has gone.
 const IDLE_SESSION: Duration = Duration::from_secs(24 * 3600);
+/// With no descriptor left, accepting fails until some connection ends.
+const ACCEPT_RETRY_DELAY: Duration = Duration::from_millis(50);
+const TOKEN_BYTES: usize = 24;
+const LOOPBACK_HOSTS: [&str; 3] = ["localhost", "127.0.0.1", "[::1]"];
+
+type HttpResponse = Response<BoxBody<Bytes, Infallible>>;
+
+#[derive(Debug, thiserror::Error)]
+enum ListenError {
+    #[error("Cannot listen on {address}: {cause}. Choose another address.")]
+    Bind { address: String, cause: io::Error },
+    #[error("the system gave no random bytes")]
+    NoRandomBytes,
+}
 
 struct Admitted {
     service: StreamableHttpService<Server, LocalSessionManager>,
@@ -46,32 +62,31 @@ pub struct Listener {
 }
 
 /// While it lives, its token reaches its server.
-pub struct Pass {
+pub struct Grant {
     pub token: String,
     listener: Arc<Listener>,
 }
 
 impl Listener {
     pub fn bind(Address { host, port }: &Address, path: &str, other_hosts: &[String]) -> io::Result<Arc<Self>> {
-        let socket = std::net::TcpListener::bind(format!("{host}:{port}")).map_err(|error| {
-            io::Error::other(format!("Cannot listen on {host}:{port}: {error}. Choose another address."))
-        })?;
+        let address = format!("{host}:{port}");
+        let socket = std::net::TcpListener::bind(&address);
+        let socket = socket.map_err(|cause| io::Error::other(ListenError::Bind { address, cause }))?;
         let bound = socket.local_addr()?;
         let reached = if bound.ip().is_unspecified() { "localhost" } else { host };
         let mut url = Url::parse(&format!("http://{reached}:{}", bound.port())).map_err(io::Error::other)?;
         url.set_path(path);
-        let hosts =
-            ["localhost", "127.0.0.1", "[::1]", reached].map(str::to_owned).into_iter().chain(other_hosts.to_vec());
+        let mut hosts = Vec::from(LOOPBACK_HOSTS.map(str::to_owned));
+        hosts.push(reached.to_owned());
+        hosts.extend_from_slice(other_hosts);
+
         socket.set_nonblocking(true)?;
-        let (runtime, admissions) = (net::runtime()?, Admissions::default());
+        let runtime = net::runtime()?;
         let _inside = runtime.enter();
+        let admissions = Admissions::default();
         let accepting = accept(tokio::net::TcpListener::from_std(socket)?, url.path().into(), admissions.clone());
-        Ok(Arc::new(Self {
-            url,
-            hosts: hosts.collect(),
-            admissions,
-            accepting: runtime.spawn(accepting).abort_handle(),
-        }))
+        let accepting = runtime.spawn(accepting).abort_handle();
+        Ok(Arc::new(Self { url, hosts, admissions, accepting }))
     }
 
     /// Without a `token`, a new one is made.
@@ -80,9 +95,8 @@ impl Listener {
         server: Server,
         token: Option<String>,
         on_first_request: impl FnOnce() + Send + 'static,
-    ) -> io::Result<Pass> {
-        let random = || generate::<[u8; 24]>(&SystemRandom::new()).map(|bytes| hex::encode(bytes.expose()));
-        let token = token.map_or_else(random, Ok).map_err(|_| io::Error::other("the system gave no random bytes"))?;
+    ) -> io::Result<Grant> {
+        let token = token.map_or_else(random_token, Ok)?;
         let origins = self.hosts.iter().flat_map(|host| ["http", "https"].map(|scheme| format!("{scheme}://{host}:*")));
         let config = StreamableHttpServerConfig::default()
             .with_allowed_hosts(self.hosts.clone())
@@ -93,7 +107,7 @@ impl Listener {
         let service = StreamableHttpService::new(move || Ok(server.clone()), Arc::new(sessions), config);
         let admitted = Admitted { service, on_first_request: Mutex::new(Some(Box::new(on_first_request))) };
         self.admissions.lock().insert(hashed(&token), Arc::new(admitted));
-        Ok(Pass { token, listener: self.clone() })
+        Ok(Grant { token, listener: self.clone() })
     }
 }
 
@@ -103,12 +117,17 @@ impl Drop for Listener {
     }
 }
 
-impl Drop for Pass {
+impl Drop for Grant {
     fn drop(&mut self) {
         if let Some(admitted) = self.listener.admissions.lock().remove(&hashed(&self.token)) {
             admitted.service.config.cancellation_token.cancel();
         }
     }
+}
+
+fn random_token() -> io::Result<String> {
+    let bytes = generate::<[u8; TOKEN_BYTES]>(&SystemRandom::new());
+    Ok(hex::encode(bytes.map_err(|_| io::Error::other(ListenError::NoRandomBytes))?.expose()))
 }
 
 fn hashed(token: &str) -> Vec<u8> {
@@ -118,12 +137,12 @@ fn hashed(token: &str) -> Vec<u8> {
 async fn accept(socket: tokio::net::TcpListener, path: Arc<str>, admissions: Admissions) {
     loop {
         let Ok((stream, _)) = socket.accept().await else {
-            // Out of descriptors, until some connection ends.
-            tokio::time::sleep(Duration::from_millis(50)).await;
+            tokio::time::sleep(ACCEPT_RETRY_DELAY).await;
             continue;
         };
         let _ = stream.set_nodelay(true);
-        let (path, admissions) = (path.clone(), admissions.clone());
+        let path = path.clone();
+        let admissions = admissions.clone();
         let service = hyper::service::service_fn(move |request| answer(request, path.clone(), admissions.clone()));
         let mut http = hyper::server::conn::http1::Builder::new();
         tokio::spawn(http.timer(TokioTimer::new()).serve_connection(TokioIo::new(stream), service));
@@ -134,15 +153,9 @@ async fn answer(
     request: Request<Incoming>,
     path: Arc<str>,
     admissions: Admissions,
-) -> Result<Response<BoxBody<Bytes, Infallible>>, Infallible> {
-    let refusal = |status, message: String| {
-        let mut response = Response::new(Full::from(message).boxed());
-        *response.status_mut() = status;
-        response
-    };
-    let credentials = request.headers().get(AUTHORIZATION).and_then(|value| value.to_str().ok()?.split_once(' '));
-    let token = credentials.filter(|(scheme, _)| scheme.eq_ignore_ascii_case("bearer")).map(|(_, token)| token.trim());
-    let Some(admitted) = token.and_then(|token| admissions.lock().get(&hashed(token)).cloned()) else {
+) -> Result<HttpResponse, Infallible> {
+    let admitted = bearer_token(&request).and_then(|token| admissions.lock().get(&hashed(token)).cloned());
+    let Some(admitted) = admitted else {
         let mut response =
             refusal(StatusCode::UNAUTHORIZED, "Send Aleph's token as `Authorization: Bearer TOKEN`.\n".into());
         response.headers_mut().insert(WWW_AUTHENTICATE, HeaderValue::from_static("Bearer"));
@@ -151,7 +164,9 @@ async fn answer(
     if request.uri().path().trim_end_matches('/') != path.trim_end_matches('/') {
         return Ok(refusal(StatusCode::NOT_FOUND, format!("MCP is at {path}.\n")));
     }
-    admitted.on_first_request.lock().take().into_iter().for_each(|tell| tell());
+    if let Some(on_first_request) = admitted.on_first_request.lock().take() {
+        on_first_request();
+    }
     let (head, body) = request.into_parts();
     let mut body = match Limited::new(body, MAX_BODY_BYTES).collect().await {
         Ok(body) => body.to_bytes(),
@@ -167,8 +182,20 @@ async fn answer(
     Ok(admitted.service.handle(Request::from_parts(head, Full::new(body))).await)
 }
 
+fn bearer_token(request: &Request<Incoming>) -> Option<&str> {
+    let (scheme, token) = request.headers().get(AUTHORIZATION)?.to_str().ok()?.split_once(' ')?;
+    scheme.eq_ignore_ascii_case("bearer").then(|| token.trim())
+}
+
+fn refusal(status: StatusCode, message: String) -> HttpResponse {
+    tracing::debug!(%status, "refused an HTTP request");
+    let mut response = Response::new(Full::from(message).boxed());
+    *response.status_mut() = status;
+    response
+}
+
 /// The server of `--http`, until it is dropped.
-pub struct Listening(Pass);
+pub struct Listening(Grant);
 
 impl Listening {
     pub fn start(session: Arc<Session>, settings: &HttpSettings) -> io::Result<Self> {

@@ -1,8 +1,13 @@
 //! The MCP server: a thin adapter from tool calls to a `Session`.
+//!
+//! A [`Server`] answers one [`Audience`], over [`stdio`] or [`http`]. For each call, [`dispatch`] has [`params`] read
+//! the arguments into one of the [`tools`], waits for the call's turn, and renders its [`reply`].
 
+mod dispatch;
+mod error;
 mod http;
-mod lanes;
 mod long_integers;
+mod notices;
 mod params;
 mod reply;
 mod share;
@@ -10,14 +15,14 @@ mod skill;
 mod stdio;
 mod tools;
 
+use std::fmt::Write;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 pub use http::Listening;
 use rmcp::model::{
     CallToolRequestParams, CallToolResponse, CallToolResult, ContentBlock, GetPromptRequestParams, GetPromptResponse,
     Implementation, ListPromptsResult, ListResourceTemplatesResult, ListResourcesResult, ListToolsResult,
-    PaginatedRequestParams, ProgressNotificationParam, ServerCapabilities, ServerConfig,
+    PaginatedRequestParams, ServerCapabilities, ServerConfig,
 };
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler};
@@ -25,10 +30,7 @@ pub use share::sub_agent_server;
 pub use stdio::serve;
 
 use crate::session::Session;
-use crate::task::Task;
 use crate::wording::listed;
-
-const PROGRESS_INTERVAL: Duration = Duration::from_secs(1);
 
 const INSTRUCTIONS: &str = "\
 Aleph holds data that is too large for your window. Load it as a context, then work on it there:
@@ -47,7 +49,6 @@ struct Server {
     session: Arc<Session>,
     audience: Audience,
     instructions: Arc<str>,
-    lanes: Arc<lanes::Lanes>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -59,11 +60,18 @@ enum Audience {
 
 impl Server {
     fn new(session: Arc<Session>, audience: Audience) -> Self {
-        let ids: Vec<String> = session.contexts.ids();
-        let loaded = if ids.is_empty() { String::new() } else { format!("\nAlready loaded: {}.", listed(&ids)) };
-        let kept = session.contexts.restorable_notice().map_or(String::new(), |notice| format!("\n{notice}"));
-        let method = if audience == Audience::Client { INSTRUCTIONS } else { GUEST_INSTRUCTIONS };
-        Self { session, audience, instructions: format!("{method}{loaded}{kept}").into(), lanes: Arc::default() }
+        let mut instructions = match audience {
+            Audience::Client => INSTRUCTIONS.to_owned(),
+            Audience::Guest => GUEST_INSTRUCTIONS.to_owned(),
+        };
+        let ids = session.contexts.ids();
+        if !ids.is_empty() {
+            let _ = write!(instructions, "\nAlready loaded: {}.", listed(&ids));
+        }
+        if let Some(notice) = session.contexts.restorable_notice() {
+            let _ = write!(instructions, "\n{notice}");
+        }
+        Self { session, audience, instructions: instructions.into() }
     }
 }
 
@@ -120,49 +128,9 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
-        let task = CancelOnDrop(Arc::new(Task::default()));
-        let (session, audience, handle) = (self.session.clone(), self.audience, task.0.clone());
-        let call = async {
-            let (name, arguments) = (request.name, request.arguments.unwrap_or_default());
-            let (context_id, lane) = tools::lane(&name, &arguments);
-            let turn = self.lanes.enter(&self.session, &context_id, lane).await;
-            let answer = move || {
-                session.autosaver.note_call();
-                let reply = tools::call(&session, audience, &name, arguments, turn, &handle);
-                session.autosaver.note_call();
-                reply
-            };
-            tokio::task::spawn_blocking(answer).await
-        };
-        let (text, is_error) = tokio::select! {
-            finished = call => finished.unwrap_or_else(|_| {
-                ("Error: Aleph hit a bug in this call. The contexts are intact; try another way.".into(), true)
-            }),
-            () = context.ct.cancelled() => ("Error: The call was cancelled.".into(), true),
-            never = report_progress(&context, &task.0) => match never {},
-        };
-        let content = vec![ContentBlock::text(text)];
-        Ok(if is_error { CallToolResult::error(content) } else { CallToolResult::success(content) }.into())
-    }
-}
-
-struct CancelOnDrop(Arc<Task>);
-
-impl Drop for CancelOnDrop {
-    fn drop(&mut self) {
-        self.0.cancel();
-    }
-}
-
-/// Progress has to rise and few calls know their total, so it is the seconds spent.
-async fn report_progress(context: &RequestContext<RoleServer>, task: &Task) -> std::convert::Infallible {
-    let Some(token) = context.meta.get_progress_token() else { return std::future::pending().await };
-    let started = Instant::now();
-    loop {
-        tokio::time::sleep(PROGRESS_INTERVAL).await;
-        let seconds = started.elapsed().as_secs();
-        let message = task.progress().map_or_else(|| format!("running for {seconds} s"), |progress| progress.status);
-        let progress = ProgressNotificationParam::new(token.clone(), seconds as f64).with_message(message);
-        let _ = context.peer.notify_progress(progress).await;
+        let reply = dispatch::call(&self.session, self.audience, request, &context).await;
+        let content = vec![ContentBlock::text(reply.text)];
+        let result = if reply.is_error { CallToolResult::error(content) } else { CallToolResult::success(content) };
+        Ok(result.into())
     }
 }

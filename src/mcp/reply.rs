@@ -1,5 +1,6 @@
 //! A tool's reply, and how it is made to fit `--max-output` without losing anything.
 
+use std::fmt::Display;
 use std::sync::Arc;
 
 use serde_json::{Value, json};
@@ -8,10 +9,23 @@ use crate::session::Session;
 use crate::text::{Text, head_and_tail};
 use crate::wording::{clipped, grouped};
 
+/// What a notice adds besides its own characters: a line break and two brackets.
+const NOTICE_FRAME_CHARS: usize = 3;
+/// Notices stay whole if they take no more than the reply's size divided by this.
+const NOTICE_SHARE_DIVISOR: usize = 3;
+/// Aiming a little low saves rounds of shrinking.
+const SHRINK_MARGIN: f64 = 0.97;
+
 pub struct Reply {
     body: Body,
     /// They follow the body, and stay whole when it is cut.
-    pub notices: Vec<String>,
+    notices: Vec<String>,
+    is_error: bool,
+}
+
+/// A reply as the client gets it.
+pub struct Rendered {
+    pub text: String,
     pub is_error: bool,
 }
 
@@ -34,10 +48,17 @@ impl Reply {
         Self { body: Body::Json(object), notices: Vec::new(), is_error: false }
     }
 
-    pub fn error(message: &str, as_json: bool) -> Self {
-        let reply =
-            if as_json { Self::json(json!({"error": message})) } else { Self::text(format!("Error: {message}")) };
-        Self { is_error: true, ..reply }
+    pub fn error(error: impl Display, as_json: bool) -> Self {
+        let reply = if as_json {
+            Self::json(json!({"error": error.to_string()}))
+        } else {
+            Self::text(format!("Error: {error}"))
+        };
+        reply.failed_if(true)
+    }
+
+    pub fn failed_if(self, is_error: bool) -> Self {
+        Self { is_error, ..self }
     }
 
     /// The characters of the body.
@@ -48,8 +69,14 @@ impl Reply {
         }
     }
 
-    pub fn with_notices(mut self, notices: Vec<String>) -> Self {
-        self.notices.extend(notices);
+    pub fn add_notice(&mut self, notice: impl Display) {
+        self.notices.push(notice.to_string());
+    }
+
+    pub fn with_notices(mut self, notices: impl IntoIterator<Item = impl Display>) -> Self {
+        for notice in notices {
+            self.add_notice(notice);
+        }
         self
     }
 
@@ -60,9 +87,9 @@ impl Reply {
     }
 
     /// At most `--max-output` characters. What does not fit is kept as a context.
-    pub fn render(self, session: &Session) -> String {
+    pub fn render(self, session: &Session) -> Rendered {
         let cap = session.settings().max_output;
-        match self.body {
+        let text = match self.body {
             Body::Text(text) => render_text(text, &self.notices, cap, session),
             Body::Json(mut object) => {
                 if !self.notices.is_empty() {
@@ -70,13 +97,14 @@ impl Reply {
                 }
                 render_json(Arc::new(Text::new(object.to_string())), cap, session)
             }
-        }
+        };
+        Rendered { text, is_error: self.is_error }
     }
 }
 
 /// The characters that `notices` add to a reply, at most.
 pub fn room_for(notices: &[String]) -> usize {
-    notices.iter().map(|notice| notice.chars().count() + 3).sum()
+    notices.iter().map(|notice| notice.chars().count() + NOTICE_FRAME_CHARS).sum()
 }
 
 fn render_text(mut text: Arc<Text>, notices: &[String], cap: usize, session: &Session) -> String {
@@ -87,9 +115,10 @@ fn render_text(mut text: Arc<Text>, notices: &[String], cap: usize, session: &Se
     if text.char_count() + trailer.chars().count() <= cap {
         return text.as_str().to_owned() + &trailer;
     }
-    if room_for(notices) > cap / 3 {
+    if room_for(notices) > cap / NOTICE_SHARE_DIVISOR {
         let joined = session.resources.spool().join([text.as_str(), &trailer]);
-        (text, trailer) = (joined.map_or(text, Arc::new), String::new());
+        text = joined.map_or(text, Arc::new);
+        trailer.clear();
     }
     let size = grouped(text.char_count());
     let note = match session.contexts.keep_output(text.clone()) {
@@ -125,6 +154,7 @@ pub fn shrink_to(cap: usize, render: impl Fn(usize) -> String) -> String {
         if length <= cap || room == 0 {
             return rendered;
         }
-        room = ((room as f64 * cap as f64 / length as f64 * 0.97) as usize).min(room - 1);
+        let estimate = room as f64 * cap as f64 / length as f64 * SHRINK_MARGIN;
+        room = (estimate as usize).min(room - 1);
     }
 }

@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
 
-use super::http::{Listener, Pass};
+use super::http::{Grant, Listener};
 use super::{Audience, Server};
 use crate::llm::{Refusal, Share};
 use crate::session::{Session, SubAgentServer};
@@ -18,8 +18,9 @@ pub fn sub_agent_server() -> Arc<dyn SubAgentServer> {
     Arc::new(HttpSubAgentServer::default())
 }
 
+/// While it lives, the sub-agent reaches its session.
 struct Visit {
-    _pass: Pass,
+    _grant: Grant,
     guest: Arc<Session>,
 }
 
@@ -31,14 +32,16 @@ impl Drop for Visit {
 
 impl SubAgentServer for HttpSubAgentServer {
     fn open(&self, guest: Session, visits: Arc<AtomicUsize>) -> Result<Share, Refusal> {
-        let (settings, guest) = (guest.settings().models.sharing.clone(), Arc::new(guest));
+        let settings = guest.settings().models.sharing.clone();
+        let guest = Arc::new(guest);
         let failed = |error| Refusal::CannotShare(Box::new(error));
         let mut kept = self.0.lock();
         let listener = kept.take().map_or_else(|| Listener::bind(&settings.address, &settings.path, &[]), Ok);
         let listener = kept.insert(listener.map_err(failed)?);
         let count = move || _ = visits.fetch_add(1, Ordering::Relaxed);
-        let pass = listener.admit(Server::new(guest.clone(), Audience::Guest), None, count).map_err(failed)?;
-        let (url, token) = (listener.url.clone(), pass.token.clone());
-        Ok(Share { name: settings.server_name, url, token, _open: Box::new(Visit { _pass: pass, guest }) })
+        let grant = listener.admit(Server::new(guest.clone(), Audience::Guest), None, count).map_err(failed)?;
+        let url = listener.url.clone();
+        let token = grant.token.clone();
+        Ok(Share { name: settings.server_name, url, token, _open: Box::new(Visit { _grant: grant, guest }) })
     }
 }

@@ -15,7 +15,7 @@ use std::time::Duration;
 
 use connection::Headers;
 pub use connection::{Connection, Launch, Target};
-pub use content::{Blob, Content, Data};
+pub use content::{Blob, Content, ContentError, Data};
 pub use error::{Failure, LaunchError, RemoteError};
 use indexmap::IndexMap;
 use jiff::Timestamp;

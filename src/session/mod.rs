@@ -12,6 +12,7 @@
 //! | [`Cells`] | Runs Python on a context, and answers what the cell asks of the other services |
 //! | [`Runs`] | Runs the loop, each time in a session of its own |
 //! | [`Packs`], [`Autosaver`] | Save work, when asked and unasked |
+//! | [`Scheduler`] | Orders the calls that a client sends together |
 //!
 //! Each has its own state, and shares only the [`Resources`]. Their calls block, may run side by side, and stop soon
 //! after their `Task` is cancelled.
@@ -26,6 +27,7 @@ mod preload;
 mod resources;
 mod runs;
 mod saving;
+pub mod scheduler;
 mod search;
 mod settings;
 mod tables;
@@ -42,6 +44,7 @@ pub use models::{Models, SubAgentServer};
 pub use resources::Resources;
 pub use runs::{Nested, Runs, Solver};
 pub use saving::{Autosaver, Packs, Restorable};
+use scheduler::Scheduler;
 pub use search::{FileMatches, Peek, Search, Searcher, Unit};
 pub use settings::Changes;
 
@@ -62,6 +65,7 @@ pub struct Session {
     pub packs: Packs,
     pub autosaver: Arc<Autosaver>,
     pub remotes: Remotes,
+    pub scheduler: Arc<Scheduler>,
 }
 
 impl Session {
@@ -88,6 +92,7 @@ impl Session {
             packs: Packs::new(resources.clone(), contexts.clone()),
             autosaver: Arc::new(Autosaver::new(resources.clone(), contexts.clone(), models.clone())),
             remotes: Remotes::default(),
+            scheduler: Arc::new(Scheduler::new(resources.clone(), contexts.clone())),
             resources,
             contexts,
             models,

@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use serde::{Deserialize, Serialize};
+use serde_json::{Value, json};
 
 use super::{Heading, Page, PageKind, Text};
 use crate::config::values::Format;
@@ -126,6 +127,19 @@ impl Place<'_> {
     pub fn label(&self, base: usize) -> String {
         let number = self.line + base;
         self.path.map_or_else(|| number.to_string(), |path| format!("{path}:{number}"))
+    }
+
+    /// The keys that every hit begins with: `line`, and `path` and `page` where there are such.
+    pub fn to_json(self, base: usize) -> Value {
+        let mut object = json!({});
+        if let Some(path) = self.path {
+            object["path"] = path.into();
+        }
+        object["line"] = (self.line + base).into();
+        if let Some(page) = self.page {
+            object["page"] = page.key();
+        }
+        object
     }
 }
 

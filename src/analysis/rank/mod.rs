@@ -14,8 +14,8 @@ use std::sync::Arc;
 
 use index::Index;
 use indexmap::IndexMap;
-pub use passages::PassageSize;
-use serde_json::{Value, json};
+pub use passages::{PassageSize, PassageSizeError};
+use serde_json::Value;
 use terms::{Term, Tokenizer};
 
 use super::Analyses;
@@ -160,14 +160,7 @@ impl Ranked {
         let line = text.line_at(self.excerpt.start);
         let place = text.place(line);
         let file_start = text.char_at(text.line_start(line - place.line));
-        let mut result = json!({});
-        if let Some(path) = place.path {
-            result["path"] = path.into();
-        }
-        result["line"] = (place.line + base).into();
-        if let Some(page) = place.page {
-            result["page"] = page.key();
-        }
+        let mut result = place.to_json(base);
         result["score"] = ((f64::from(self.score) * 1000.0).round() / 1000.0).into();
         result["preview"] = text.as_str()[self.excerpt.clone()].into();
         result["index"] = self.index.into();

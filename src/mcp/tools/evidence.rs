@@ -1,124 +1,232 @@
 //! Listing evidence, and the final answer with its checked citations.
 
 use std::fmt::Write;
+use std::sync::Arc;
+use std::time::Duration;
 
-use serde::Deserialize;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::{Call, Effect, Param, Reply, Tool, context_id, output};
+use super::{About, Answer, Call, Effect, Output, Tool, merged};
+use crate::mcp::error::ToolError;
+use crate::mcp::params::markers::{count, default_id};
+use crate::mcp::reply::Reply;
 use crate::session::evidence::{Item, Kind};
-use crate::session::{Claim, Context, DEFAULT_ID, Error, Origin};
+use crate::session::scheduler::{Access, Part, Resource, Which};
+use crate::session::{Claim, Context, DEFAULT_ID, Origin};
 use crate::wording::counted;
 
-pub fn get_evidence() -> Tool {
-    Tool {
-        name: "get_evidence",
-        summary: "List a context's citations and recorded searches, oldest first.",
-        detail: "The source exec is cite() in a cell, and manual is a citation given to finalize.",
-        effect: Effect::Reads,
-        params: vec![
-            context_id(),
-            Param::count("limit").or(20),
-            Param::count("offset"),
-            Param::choice("source", &["any", "search", "peek", "exec", "manual", "action"]),
-            output(),
-        ],
-        answer: list,
+/// How long an answer waits for its work to be saved.
+const SAVING_TIME: Duration = Duration::from_secs(2);
+
+#[derive(Deserialize, JsonSchema)]
+pub struct GetEvidence {
+    #[serde(default = "default_id")]
+    context_id: String,
+    #[serde(default = "count::<20>")]
+    limit: usize,
+    offset: Option<usize>,
+    #[serde(default)]
+    source: Source,
+    #[serde(default)]
+    output: Output,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum Source {
+    #[default]
+    Any,
+    Search,
+    Peek,
+    Exec,
+    Manual,
+    Action,
+}
+
+impl Source {
+    fn includes(&self, kind: Kind) -> bool {
+        match self {
+            Self::Any => true,
+            Self::Search => kind == Kind::Search,
+            Self::Peek => kind == Kind::Peek,
+            Self::Exec => kind == Kind::Exec,
+            Self::Manual => kind == Kind::Manual,
+            Self::Action => kind == Kind::Action,
+        }
     }
 }
 
-fn list(call: &Call<'_>) -> Result<Reply, Error> {
-    let context = call.context()?;
-    let (source, offset) = (call.args.text("source"), call.args.count("offset"));
-    let evidence = context.evidence.lock();
-    let wanted = evidence.items().iter().filter(|item| source == "any" || source == item.kind.name());
-    let total = wanted.clone().count();
-    let page: Vec<&Item> = wanted.skip(offset).take(call.args.count("limit")).collect();
-    if call.wants_json() {
-        let items = page.iter().map(|item| {
-            let Item { kind, lines, pattern, note, snippet, .. } = item;
-            let object = json!({"source": kind.name(), "line_range": item.is_placed.then_some(lines), "pattern": pattern, "note": note, "snippet": snippet});
-            super::merged(object, item.whereabouts().into())
-        });
-        return Ok(Reply::json(json!({"total": total, "items": items.collect::<Vec<_>>()})));
+impl Tool for GetEvidence {
+    fn about() -> About {
+        About {
+            name: "get_evidence",
+            summary: "List a context's citations and recorded searches, oldest first.",
+            detail: "The source exec is cite() in a cell, and manual is a citation given to finalize.",
+            effect: Effect::Reads,
+        }
     }
-    let mut text = if total == 0 { "No evidence found.".into() } else { counted(total, "item") + " of evidence." };
-    if offset + page.len() < total {
-        let _ = write!(text, " Next: offset={}", offset + page.len());
+
+    fn declare(&self, access: &mut Access) {
+        access.opens(&self.context_id).reads(Part::Evidence.of(&self.context_id));
     }
-    for item in page {
-        let pattern = item.pattern.as_ref().map_or(String::new(), |pattern| format!(" `{pattern}`"));
-        let _ = write!(text, "\n- {}{pattern}, {}", item.kind.name(), describe(&context, item));
+
+    fn answer(&self, call: &Call<'_>) -> Answer {
+        let context = call.open(&self.context_id)?;
+        let evidence = context.evidence.lock();
+        let wanted = evidence.items().iter().filter(|item| self.source.includes(item.kind));
+        let total = wanted.clone().count();
+        let offset = self.offset.unwrap_or(0);
+        let page: Vec<&Item> = wanted.skip(offset).take(self.limit).collect();
+        if self.output.is_json() {
+            let items: Value = page.into_iter().map(item_json).collect();
+            return Ok(Reply::json(json!({"total": total, "items": items})));
+        }
+        let mut text = if total == 0 { "No evidence found.".into() } else { counted(total, "item") + " of evidence." };
+        if offset + page.len() < total {
+            let _ = write!(text, " Next: offset={}", offset + page.len());
+        }
+        for item in page {
+            let pattern = item.pattern.as_ref().map_or(String::new(), |pattern| format!(" `{pattern}`"));
+            let _ = write!(text, "\n- {}{pattern}, {}", item.kind.name(), describe(&context, item));
+        }
+        Ok(Reply::text(text))
     }
-    Ok(Reply::text(text))
+
+    fn output(&self) -> Output {
+        self.output
+    }
+}
+
+fn item_json(item: &Item) -> Value {
+    let object = json!({
+        "source": item.kind.name(),
+        "line_range": item.is_placed.then_some(&item.lines),
+        "pattern": item.pattern,
+        "note": item.note,
+        "snippet": item.snippet,
+    });
+    merged(object, item.whereabouts().into())
 }
 
 /// The place, what limits its worth, the words and the note.
 fn describe(context: &Context, item: &Item) -> String {
+    let place = item.qualified_place(&context.snapshot());
+    let words = item.snippet.trim_end().replace('\n', "\n  ");
     let note = item.note.as_ref().map_or(String::new(), |note| format!(" ({note})"));
-    format!(
-        "{}: \"{}\"{note}",
-        item.qualified_place(&context.snapshot()),
-        item.snippet.trim_end().replace('\n', "\n  ")
-    )
+    format!("{place}: \"{words}\"{note}")
 }
 
-pub fn finalize() -> Tool {
-    Tool {
-        name: "finalize",
-        summary: "Give the final answer. Each citation is listed with its line; one that is not in the data is refused.",
-        detail: "Citations that cells made with cite() are listed too. A citation may also be an object with \
-                 snippet and any of line_range, path, note and context_id. Without context_id, every context is searched.",
-        effect: Effect::Changes,
-        params: vec![
-            Param::text("answer").required(),
-            Param::list("citations").about("Verbatim quotes; a computed result needs none"),
-            Param::one_of("confidence", &["high", "medium", "low"]),
-            Param::text("reasoning_summary"),
-            Param::text("context_id"),
-        ],
-        answer: conclude,
-    }
+#[derive(Deserialize, JsonSchema)]
+pub struct Finalize {
+    answer: String,
+    /// Verbatim quotes; a computed result needs none
+    #[serde(default)]
+    citations: Vec<Value>,
+    confidence: Option<Confidence>,
+    reasoning_summary: Option<String>,
+    context_id: Option<String>,
 }
 
-fn conclude(call: &Call<'_>) -> Result<Reply, Error> {
-    let claims = call.args.list("citations").iter().map(claim).collect::<Result<Vec<_>, _>>()?;
-    let citations = call.session.citations.finalize(call.args.maybe_text("context_id"), &claims, call.task)?;
-    call.session.autosaver.save_now(std::time::Duration::from_secs(2));
-    let mut text = format!("## Final Answer\n{}\n", call.args.text("answer"));
-    if let Some(reasoning) = call.args.maybe_text("reasoning_summary") {
-        let _ = write!(text, "\nReasoning: {reasoning}");
-    }
-    if let Some(confidence) = call.args.maybe_text("confidence") {
-        let _ = write!(text, "\nConfidence: {confidence}");
-    }
-    text += if citations.is_empty() { "\nNo citations." } else { "\nCitations, checked:" };
-    let mut stale = Vec::from_iter(
-        call.session
-            .contexts
-            .restorable_notice()
-            .filter(|_| citations.is_empty() && call.session.contexts.all().is_empty()),
-    );
-    for (context, item) in &citations {
-        let snapshot = context.snapshot();
-        let file = snapshot
-            .source
-            .as_ref()
-            .filter(|_| item.origin == Origin::Loaded && item.path.is_none())
-            .map(|source| source.shown.as_str());
-        let name = file.or((context.id != DEFAULT_ID).then_some(&context.id));
-        let _ =
-            write!(text, "\n- {}{}", name.map_or(String::new(), |name| format!("{name}, ")), describe(context, item));
-        if claims.is_empty() && item.kind == Kind::Manual {
-            text += " (cited for an earlier answer)";
+#[derive(Deserialize, JsonSchema, derive_more::Display)]
+#[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
+enum Confidence {
+    High,
+    Medium,
+    Low,
+}
+
+impl Tool for Finalize {
+    fn about() -> About {
+        About {
+            name: "finalize",
+            summary: "Give the final answer. Each citation is listed with its line; one that is not in the data is \
+                      refused.",
+            detail: "Citations that cells made with cite() are listed too. A citation may also be an object with \
+                     snippet and any of line_range, path, note and context_id. Without context_id, every context is \
+                     searched.",
+            effect: Effect::Changes,
         }
-        stale.extend(context.pending_notices.take());
-        stale.extend(context.stale_notice().filter(|notice| !stale.contains(notice)));
     }
-    Ok(Reply::text(text).with_notices(stale))
+
+    fn declare(&self, access: &mut Access) {
+        let names_others = self.claims().is_ok_and(|claims| claims.iter().any(|claim| claim.context_id.is_some()));
+        let scope = match &self.context_id {
+            Some(id) if id != DEFAULT_ID && !names_others => Which::from(id),
+            _ => Which::All,
+        };
+        access.opens(scope.clone()).writes(Part::Evidence.of(scope));
+        if !self.citations.is_empty() {
+            // A file that was shown and holds a quote becomes a context.
+            access.reads(Resource::ShownFiles).reads(Resource::Files).writes(Resource::ContextList);
+        }
+    }
+
+    fn answer(&self, call: &Call<'_>) -> Answer {
+        let session = call.session;
+        let claims = self.claims()?;
+        let citations = session.citations.finalize(self.context_id.as_deref(), &claims, call.task)?;
+        session.autosaver.save_now(SAVING_TIME);
+        let mut text = self.heading();
+        text += if citations.is_empty() { "\nNo citations." } else { "\nCitations, checked:" };
+        for (context, item) in &citations {
+            let _ = write!(text, "\n- {}{}", source_prefix(context, item), describe(context, item));
+            if claims.is_empty() && item.kind == Kind::Manual {
+                text += " (cited for an earlier answer)";
+            }
+        }
+        let reply = Reply::text(text);
+        if citations.is_empty() && session.contexts.all().is_empty() {
+            return Ok(reply.with_notices(session.contexts.restorable_notice()));
+        }
+        Ok(reply.with_notices(notices_of_cited(&citations)))
+    }
 }
 
-#[derive(Deserialize)]
+impl Finalize {
+    fn claims(&self) -> Result<Vec<Claim>, ToolError> {
+        self.citations.iter().map(claim).collect()
+    }
+
+    fn heading(&self) -> String {
+        let mut text = format!("## Final Answer\n{}\n", self.answer);
+        if let Some(reasoning) = &self.reasoning_summary {
+            let _ = write!(text, "\nReasoning: {reasoning}");
+        }
+        if let Some(confidence) = &self.confidence {
+            let _ = write!(text, "\nConfidence: {confidence}");
+        }
+        text
+    }
+}
+
+/// The file or the context that a citation is from, where its place does not say so.
+fn source_prefix(context: &Context, item: &Item) -> String {
+    match context.snapshot().source {
+        Some(source) if item.origin == Origin::Loaded && item.path.is_none() => format!("{}, ", source.shown),
+        _ if context.id != DEFAULT_ID => format!("{}, ", context.id),
+        _ => String::new(),
+    }
+}
+
+fn notices_of_cited(citations: &[(Arc<Context>, Item)]) -> Vec<String> {
+    let mut contexts: Vec<&Arc<Context>> = citations.iter().map(|(context, _)| context).collect();
+    contexts.dedup_by_key(|context| Arc::as_ptr(context));
+    let mut notices = Vec::new();
+    for context in contexts {
+        notices.extend(context.pending_notices.take());
+        if let Some(stale) = context.stale_notice()
+            && !notices.contains(&stale)
+        {
+            notices.push(stale);
+        }
+    }
+    notices
+}
+
+#[derive(Default, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct Citation {
     #[serde(alias = "quote", alias = "text")]
@@ -137,33 +245,21 @@ enum LineRange {
     Two(i64, i64),
 }
 
-fn claim(given: &Value) -> Result<Claim, Error> {
-    // A quote may itself be a JSON object, so a string counts as a citation object only if it is one.
-    let citation = match given {
-        Value::String(text) => serde_json::from_str::<Value>(text)
-            .ok()
-            .filter(|object| object.get("snippet").is_some())
-            .and_then(|object| Citation::deserialize(object).ok())
-            .unwrap_or_else(|| Citation {
-                snippet: text.clone(),
-                line_range: None,
-                path: None,
-                note: None,
-                context_id: None,
-            }),
-        object => Citation::deserialize(object).map_err(|error| {
-            Error::Refused(format!("A citation is a quote, or {{snippet, line_range: [first, last], note}}: {error}."))
-        })?,
+fn claim(given: &Value) -> Result<Claim, ToolError> {
+    let Citation { snippet, line_range, path, note, context_id } = match given {
+        Value::String(text) => citation_in(text).unwrap_or(Citation { snippet: text.clone(), ..Citation::default() }),
+        object => Citation::deserialize(object).map_err(ToolError::InvalidCitation)?,
     };
-    let lines = citation.line_range.map(|range| match range {
+    let lines = line_range.map(|range| match range {
         LineRange::One(line) => (line, line),
         LineRange::Two(first, last) => (first, last),
     });
-    Ok(Claim {
-        snippet: citation.snippet,
-        lines,
-        path: citation.path,
-        note: citation.note,
-        context_id: citation.context_id,
-    })
+    Ok(Claim { snippet, lines, path, note, context_id })
+}
+
+/// A quote may itself be a JSON object, so a string counts as a citation object only if it is one.
+fn citation_in(text: &str) -> Option<Citation> {
+    let object: Value = serde_json::from_str(text).ok()?;
+    object.get("snippet")?;
+    Citation::deserialize(object).ok()
 }

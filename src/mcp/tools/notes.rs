@@ -2,106 +2,140 @@
 
 use std::fmt::Write;
 
-use super::{Call, Effect, Param, Reply, Tool, context_id, contexts};
-use crate::session::Error;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{About, Answer, Call, Effect, Tool, contexts, non_empty};
+use crate::mcp::error::ToolError;
+use crate::mcp::notices::ToolNotice;
+use crate::mcp::params::markers::{default_id, unused, yes};
+use crate::mcp::reply::Reply;
 use crate::session::notes::{Notes, field};
+use crate::session::scheduler::{Access, Part};
 use crate::wording::{clipped, counted, listed};
 
 const SHOWN_THOUGHTS: usize = 10;
+const SHOWN_THOUGHT_CHARS: usize = 500;
 
-pub fn tools() -> Vec<Tool> {
-    let tool = |name, summary, params: Vec<Param>, answer| {
-        let detail = "Notes are saved with the context.";
-        Tool {
-            name,
-            summary,
-            detail,
-            effect: Effect::Changes,
-            params: params.into_iter().chain([context_id()]).collect(),
-            answer,
-        }
-    };
-    vec![
-        tool(
-            "think",
-            "Note a question that you are working on.",
-            vec![
-                Param::text("question").required(),
-                Param::text("context_slice").unused("Only the question is noted."),
-            ],
-            think,
-        ),
-        tool(
-            "tasks",
-            "List, add, update or clear a context's tasks.",
-            vec![
-                Param::choice("action", &["list", "add", "update", "clear"]),
-                Param::text("task_id"),
-                Param::text("description"),
-                Param::one_of("status", &["todo", "done", "blocked"]),
-            ],
-            tasks,
-        ),
-        tool(
-            "evaluate_progress",
-            "Note what you know so far, what is open, and how sure you are.",
-            vec![
-                Param::text("current_understanding").required(),
-                Param::list("remaining_questions"),
-                Param::number("confidence_score").or(0.5),
-            ],
-            evaluate,
-        ),
-        tool(
-            "summarize_so_far",
-            "Show a context's notes, tasks and variables.",
-            vec![
-                Param::flag("include_evidence").or(true),
-                Param::flag("include_variables").or(true),
-                Param::flag("clear_history").about("Then forget the notes"),
-            ],
-            summarize,
-        ),
-    ]
+fn about(name: &'static str, summary: &'static str) -> About {
+    About { name, summary, detail: "Notes are saved with the context.", effect: Effect::Changes }
 }
 
-fn think(call: &Call<'_>) -> Result<Reply, Error> {
-    let question = call.args.text("question");
-    call.context()?.notes.lock().think(question)?;
-    Ok(Reply::text(format!("## Reasoning Step\n{question}")))
+#[derive(Deserialize, JsonSchema)]
+pub struct Think {
+    question: String,
+    #[serde(rename = "context_slice")]
+    #[schemars(transform = unused("Only the question is noted."))]
+    _context_slice: Option<String>,
+    #[serde(default = "default_id")]
+    context_id: String,
 }
 
-fn tasks(call: &Call<'_>) -> Result<Reply, Error> {
-    let context = call.context()?;
-    let [id, description, status] =
-        ["task_id", "description", "status"].map(|name| call.args.maybe_text(name).filter(|text| !text.is_empty()));
-    let missing = |name: &str| Error::Refused(format!("{name} is required for action={}.", call.args.text("action")));
-    if call.args.text("action") == "list" && id.or(description).or(status).is_some() {
-        let notice = "action=list shows every task and changes none. Use action=add or action=update.";
-        call.notices.borrow_mut().push(notice.into());
+impl Tool for Think {
+    fn about() -> About {
+        about("think", "Note a question that you are working on.")
     }
-    let mut notes = context.notes.lock();
-    Ok(Reply::text(match call.args.text("action") {
-        "add" => format!(
-            "Task {} added.",
-            notes.add_task(id, description.ok_or_else(|| missing("description"))?, status.unwrap_or("todo"))?
-        ),
-        "update" => {
-            let id = id.ok_or_else(|| missing("task_id"))?;
-            notes.update_task(id, description, status).map(|()| format!("Task {id} updated."))?
+
+    fn declare(&self, access: &mut Access) {
+        access.opens(&self.context_id).writes(Part::Notes.of(&self.context_id));
+    }
+
+    fn answer(&self, call: &Call<'_>) -> Answer {
+        call.open(&self.context_id)?.notes.lock().think(&self.question)?;
+        Ok(Reply::text(format!("## Reasoning Step\n{}", self.question)))
+    }
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct Tasks {
+    #[serde(default)]
+    action: TaskAction,
+    task_id: Option<String>,
+    description: Option<String>,
+    status: Option<TaskStatus>,
+    #[serde(default = "default_id")]
+    context_id: String,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum TaskAction {
+    #[default]
+    List,
+    Add,
+    Update,
+    Clear,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema, derive_more::Display)]
+#[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
+enum TaskStatus {
+    Todo,
+    Done,
+    Blocked,
+}
+
+impl Tool for Tasks {
+    fn about() -> About {
+        about("tasks", "List, add, update or clear a context's tasks.")
+    }
+
+    fn declare(&self, access: &mut Access) {
+        access.opens(&self.context_id).writes(Part::Notes.of(&self.context_id));
+    }
+
+    fn answer(&self, call: &Call<'_>) -> Answer {
+        let context = call.open(&self.context_id)?;
+        let notes = &mut *context.notes.lock();
+        let text = match self.action {
+            TaskAction::List => self.list(call, notes),
+            TaskAction::Add => self.add(notes)?,
+            TaskAction::Update => self.update(notes)?,
+            TaskAction::Clear => self.clear(call, notes)?,
+        };
+        Ok(Reply::text(text))
+    }
+}
+
+impl Tasks {
+    fn list(&self, call: &Call<'_>, notes: &Notes) -> String {
+        if non_empty(&self.task_id).is_some() || non_empty(&self.description).is_some() || self.status.is_some() {
+            call.add_notice(ToolNotice::ListChangesNoTask);
         }
-        "clear" if id.is_some() => {
-            return Err(Error::Refused(
-                "clear removes every task, and takes no task_id. Use update to mark one done.".into(),
-            ));
+        if notes.tasks.is_empty() { "No tasks tracked.".into() } else { format!("## Task List{}", task_rows(notes)) }
+    }
+
+    fn add(&self, notes: &mut Notes) -> Result<String, ToolError> {
+        let description = non_empty(&self.description);
+        let description = description.ok_or(ToolError::MissingForAction { name: "description", action: "add" })?;
+        let status = self.status.unwrap_or(TaskStatus::Todo);
+        let id = notes.add_task(non_empty(&self.task_id), description, &status.to_string())?;
+        Ok(format!("Task {id} added."))
+    }
+
+    fn update(&self, notes: &mut Notes) -> Result<String, ToolError> {
+        let id = non_empty(&self.task_id).ok_or(ToolError::MissingForAction { name: "task_id", action: "update" })?;
+        let status = self.status.map(|status| status.to_string());
+        notes.update_task(id, non_empty(&self.description), status.as_deref())?;
+        Ok(format!("Task {id} updated."))
+    }
+
+    fn clear(&self, call: &Call<'_>, notes: &mut Notes) -> Result<String, ToolError> {
+        const INSTEAD: &str = "clear removes every task.";
+        if non_empty(&self.task_id).is_some() {
+            return Err(ToolError::ClearWithTaskId);
         }
-        "clear" => {
-            (notes.tasks, notes.last_task) = Default::default();
-            "All tasks cleared.".into()
+        if non_empty(&self.description).is_some() {
+            call.add_no_effect("description", INSTEAD);
         }
-        _ if notes.tasks.is_empty() => "No tasks tracked.".into(),
-        _ => format!("## Task List{}", task_rows(&notes)),
-    }))
+        if self.status.is_some() {
+            call.add_no_effect("status", INSTEAD);
+        }
+        notes.tasks.clear();
+        notes.last_task = 0;
+        Ok("All tasks cleared.".into())
+    }
 }
 
 fn task_rows(notes: &Notes) -> String {
@@ -109,38 +143,106 @@ fn task_rows(notes: &Notes) -> String {
     notes.tasks.iter().map(row).collect()
 }
 
-fn evaluate(call: &Call<'_>) -> Result<Reply, Error> {
-    let confidence = call.args.number("confidence_score").filter(|score| (0.0..=1.0).contains(score));
-    let confidence = confidence.ok_or(Error::Refused("confidence_score is from 0 to 1.".into()))?;
-    let mut text = call.args.text("current_understanding").to_owned();
-    call.args.strings("remaining_questions").iter().for_each(|question| _ = write!(text, "\nOpen: {question}"));
-    let context = call.context()?;
-    let mut notes = context.notes.lock();
-    notes.think(&text)?;
-    notes.confidences.push(confidence);
-    Ok(Reply::text(format!("## Progress Evaluation\n{text}\nConfidence: {confidence:.2}")))
+#[derive(Deserialize, JsonSchema)]
+pub struct EvaluateProgress {
+    current_understanding: String,
+    #[serde(default)]
+    remaining_questions: Vec<String>,
+    #[serde(default = "even_odds")]
+    confidence_score: f64,
+    #[serde(default = "default_id")]
+    context_id: String,
 }
 
-fn summarize(call: &Call<'_>) -> Result<Reply, Error> {
-    let context = call.context()?;
-    let mut text = format!("## Summary So Far\n{}; {}", contexts::row(&context), counted(context.calls(), "call"));
-    if call.args.flag("include_evidence") {
-        let _ = write!(text, "\nEvidence: {}", counted(context.evidence.lock().items().len(), "item"));
+fn even_odds() -> f64 {
+    0.5
+}
+
+impl Tool for EvaluateProgress {
+    fn about() -> About {
+        about("evaluate_progress", "Note what you know so far, what is open, and how sure you are.")
     }
-    if let (true, names @ [_, ..]) = (call.args.flag("include_variables"), &context.sandbox.variables()[..]) {
-        let _ = write!(text, "\nVariables: {}", listed(names));
+
+    fn declare(&self, access: &mut Access) {
+        access.opens(&self.context_id).writes(Part::Notes.of(&self.context_id));
     }
-    let mut notes = context.notes.lock();
-    if !notes.tasks.is_empty() {
-        let _ = write!(text, "\nTasks:{}", task_rows(&notes));
+
+    fn answer(&self, call: &Call<'_>) -> Answer {
+        let confidence = self.confidence_score;
+        if !(0.0..=1.0).contains(&confidence) {
+            return Err(ToolError::ConfidenceOutOfRange);
+        }
+        let mut text = self.current_understanding.clone();
+        for question in &self.remaining_questions {
+            let _ = write!(text, "\nOpen: {question}");
+        }
+        let context = call.open(&self.context_id)?;
+        let mut notes = context.notes.lock();
+        notes.think(&text)?;
+        notes.confidences.push(confidence);
+        Ok(Reply::text(format!("## Progress Evaluation\n{text}\nConfidence: {confidence:.2}")))
     }
-    if let Some(total @ 1..) = Some(notes.thoughts.len()) {
-        let latest = &notes.thoughts[total.saturating_sub(SHOWN_THOUGHTS)..];
-        let _ = write!(text, "\nNotes, the latest {} of {total}:", latest.len());
-        latest.iter().for_each(|thought| _ = write!(text, "\n- {}", clipped(thought, 500)));
+}
+
+#[derive(Deserialize, JsonSchema)]
+pub struct SummarizeSoFar {
+    #[serde(default = "yes")]
+    include_evidence: bool,
+    #[serde(default = "yes")]
+    include_variables: bool,
+    /// Then forget the notes
+    #[serde(default)]
+    clear_history: bool,
+    #[serde(default = "default_id")]
+    context_id: String,
+}
+
+impl Tool for SummarizeSoFar {
+    fn about() -> About {
+        about("summarize_so_far", "Show a context's notes, tasks and variables.")
     }
-    if call.args.flag("clear_history") {
-        (notes.thoughts, notes.confidences) = Default::default();
+
+    fn declare(&self, access: &mut Access) {
+        let id = &self.context_id;
+        access.opens(id).writes(Part::Notes.of(id)).reads(Part::CallCount.of(id));
+        if self.include_evidence {
+            access.reads(Part::Evidence.of(id));
+        }
+        if self.include_variables {
+            access.reads(Part::Variables.of(id));
+        }
     }
-    Ok(Reply::text(text))
+
+    fn answer(&self, call: &Call<'_>) -> Answer {
+        let context = call.open(&self.context_id)?;
+        let mut text = format!("## Summary So Far\n{}; {}", contexts::row(&context), counted(context.calls(), "call"));
+        if self.include_evidence {
+            let _ = write!(text, "\nEvidence: {}", counted(context.evidence.lock().items().len(), "item"));
+        }
+        let variables = context.sandbox.variables();
+        if self.include_variables && !variables.is_empty() {
+            let _ = write!(text, "\nVariables: {}", listed(&variables));
+        }
+        let mut notes = context.notes.lock();
+        if !notes.tasks.is_empty() {
+            let _ = write!(text, "\nTasks:{}", task_rows(&notes));
+        }
+        write_latest_thoughts(&notes.thoughts, &mut text);
+        if self.clear_history {
+            notes.thoughts.clear();
+            notes.confidences.clear();
+        }
+        Ok(Reply::text(text))
+    }
+}
+
+fn write_latest_thoughts(thoughts: &[String], text: &mut String) {
+    if thoughts.is_empty() {
+        return;
+    }
+    let latest = &thoughts[thoughts.len().saturating_sub(SHOWN_THOUGHTS)..];
+    let _ = write!(text, "\nNotes, the latest {} of {}:", latest.len(), thoughts.len());
+    for thought in latest {
+        let _ = write!(text, "\n- {}", clipped(thought, SHOWN_THOUGHT_CHARS));
+    }
 }

@@ -2,63 +2,105 @@
 
 use std::ops::Range;
 
-use super::{Call, Effect, Param, Reply, Tool, context_id};
-use crate::mcp::reply::shrink_to;
-use crate::session::{Error, Peek, Snapshot, Unit};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{About, Answer, Call, Effect, Tool, non_empty};
+use crate::mcp::error::ToolError;
+use crate::mcp::notices::ToolNotice;
+use crate::mcp::params::markers::default_id;
+use crate::mcp::reply::{Reply, shrink_to};
+use crate::session::scheduler::{Access, Part};
+use crate::session::{Peek, Snapshot, Unit};
 use crate::text::{head_and_tail, lines};
 use crate::wording::grouped;
 
-pub fn peek_context() -> Tool {
-    Tool {
-        name: "peek_context",
-        summary: "Show part of a context: a Python slice of characters, or with unit=lines the numbered lines from \
-                  start to end, both included. Negative values count from the end.",
-        detail: "A range that is too long for one reply is shown by its two ends, with the way to continue.",
-        effect: Effect::Reads,
-        params: vec![
-            Param::integer("start").or(0),
-            Param::integer("end"),
-            Param::choice("unit", &["chars", "lines"]),
-            Param::text("path").about("In a folder, the file"),
-            Param::text("page").about("A page or slide number, or a sheet"),
-            context_id(),
-            Param::flag("record_evidence"),
-        ],
-        answer,
-    }
+#[derive(Deserialize, JsonSchema)]
+pub struct PeekContext {
+    #[serde(default)]
+    start: i64,
+    end: Option<i64>,
+    #[serde(default)]
+    unit: UnitName,
+    /// In a folder, the file
+    path: Option<String>,
+    /// A page or slide number, or a sheet
+    page: Option<String>,
+    #[serde(default = "default_id")]
+    context_id: String,
+    #[serde(default)]
+    record_evidence: bool,
 }
 
-fn answer(call: &Call<'_>) -> Result<Reply, Error> {
-    let (path, page) = (call.args.maybe_text("path"), call.args.maybe_text("page").filter(|page| !page.is_empty()));
-    let unit = if call.args.text("unit") == "lines" || page.is_some() { Unit::Lines } else { Unit::Chars };
-    let (start, end) = (call.args.integer("start").unwrap_or(0), call.args.integer("end"));
-    if page.is_some() && (start != 0 || end.is_some()) {
-        return Err(Error::Refused("page shows one whole page. Give either page, or start and end.".into()));
+#[derive(Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum UnitName {
+    #[default]
+    Chars,
+    Lines,
+}
+
+impl Tool for PeekContext {
+    fn about() -> About {
+        About {
+            name: "peek_context",
+            summary: "Show part of a context: a Python slice of characters, or with unit=lines the numbered lines \
+                      from start to end, both included. Negative values count from the end.",
+            detail: "A range that is too long for one reply is shown by its two ends, with the way to continue.",
+            effect: Effect::Reads,
+        }
     }
-    let (snapshot, bytes) =
-        call.context()?.peek(&Peek { unit, start, end, path, page, record: call.args.flag("record_evidence") })?;
-    let text = &snapshot.text;
-    if !text.sections().is_empty() && !bytes.is_empty() {
-        let [first, last] =
-            [bytes.start, bytes.end - 1].map(|byte| text.place(text.line_at(byte)).label(snapshot.base));
-        call.notices.borrow_mut().push(format!("From {first} to {last}. Give path to see one file."));
+
+    fn declare(&self, access: &mut Access) {
+        access.visits(&self.context_id);
+        if self.record_evidence {
+            access.writes(Part::Evidence.of(&self.context_id));
+        }
     }
-    let view = View { snapshot: &snapshot, unit, path };
-    let (room, chars) = (call.room(), view.chars(&bytes));
-    let whole = (chars <= room).then(|| view.show(bytes.clone())).filter(|whole| whole.chars().count() <= room);
-    // The rest is already in a context, so unlike other long replies this one needs no copy.
-    Ok(Reply::text(
-        whole.unwrap_or_else(|| shrink_to(room, |room| view.ends(&bytes, room.min(chars - 1), call.context_id()))),
-    ))
+
+    fn answer(&self, call: &Call<'_>) -> Answer {
+        let path = self.path.as_deref();
+        let page = non_empty(&self.page);
+        if page.is_some() && (self.start != 0 || self.end.is_some()) {
+            return Err(ToolError::PageWithRange);
+        }
+        let unit = if self.unit == UnitName::Lines || page.is_some() { Unit::Lines } else { Unit::Chars };
+        let context = call.visit(&self.context_id)?;
+        let peek = Peek { unit, start: self.start, end: self.end, path, page, record: self.record_evidence };
+        let (snapshot, bytes) = context.peek(&peek)?;
+        let view = View { snapshot: &snapshot, unit, path, context_id: &self.context_id };
+        if !snapshot.text.sections().is_empty() && !bytes.is_empty() {
+            call.add_notice(ToolNotice::SpansFiles { first: view.label(bytes.start), last: view.label(bytes.end - 1) });
+        }
+        Ok(Reply::text(view.fit(&bytes, call.room())))
+    }
 }
 
 struct View<'a> {
     snapshot: &'a Snapshot,
     unit: Unit,
     path: Option<&'a str>,
+    context_id: &'a str,
 }
 
 impl View<'_> {
+    /// The rest is already in a context, so unlike other long replies this one needs no copy.
+    fn fit(&self, bytes: &Range<usize>, room: usize) -> String {
+        let chars = self.chars(bytes);
+        if chars <= room {
+            let whole = self.show(bytes.clone());
+            if whole.chars().count() <= room {
+                return whole;
+            }
+        }
+        shrink_to(room, |room| self.ends(bytes, room.min(chars - 1)))
+    }
+
+    fn label(&self, byte: usize) -> String {
+        let text = &self.snapshot.text;
+        text.place(text.line_at(byte)).label(self.snapshot.base)
+    }
+
     fn chars(&self, bytes: &Range<usize>) -> usize {
         self.snapshot.text.char_at(bytes.end) - self.snapshot.text.char_at(bytes.start)
     }
@@ -71,21 +113,25 @@ impl View<'_> {
         }
     }
 
-    fn ends(&self, bytes: &Range<usize>, room: usize, id: &str) -> String {
-        let Snapshot { text, base, .. } = self.snapshot;
-        let (head, tail) = head_and_tail(&text.as_str()[bytes.clone()], room);
+    fn ends(&self, bytes: &Range<usize>, room: usize) -> String {
+        let (head, tail) = head_and_tail(&self.snapshot.text.as_str()[bytes.clone()], room);
         let cut = bytes.start + head.len()..bytes.end - tail.len();
-        let (unit, start, end) = match self.unit {
-            Unit::Lines if text.as_str()[cut.start..].starts_with('\n') => {
-                ("lines", text.line_at(cut.start) + 1 + base, text.line_at(bytes.end - 1) + base)
-            }
-            _ => ("chars", text.char_at(cut.start), text.char_at(bytes.end)),
-        };
+        let size = grouped(self.chars(bytes));
+        let id = self.context_id;
+        let arguments = self.arguments_for(cut.start..bytes.end);
+        let note = format!("[… TRUNCATED from {size} characters; continue in context '{id}' with {arguments} …]");
+        format!("{}\n{note}\n{}", self.show(bytes.start..cut.start), self.show(cut.end..bytes.end))
+    }
+
+    /// The arguments of a peek at these bytes.
+    fn arguments_for(&self, bytes: Range<usize>) -> String {
+        let Snapshot { text, base, .. } = self.snapshot;
+        let is_by_lines = self.unit == Unit::Lines && text.as_str()[bytes.start..].starts_with('\n');
+        let unit = if is_by_lines { "lines" } else { "chars" };
+        let start = if is_by_lines { text.line_at(bytes.start) + 1 + base } else { text.char_at(bytes.start) };
+        let end = if is_by_lines { text.line_at(bytes.end - 1) + base } else { text.char_at(bytes.end) };
         let path = self.path.map_or(String::new(), |path| format!("path='{path}', "));
         let end = if bytes.end < text.len() { format!(", end={end}") } else { String::new() };
-        let resume = format!("{path}unit={unit}, start={start}{end}");
-        let size = grouped(self.chars(bytes));
-        let note = format!("[… TRUNCATED from {size} characters; continue in context '{id}' with {resume} …]");
-        format!("{}\n{note}\n{}", self.show(bytes.start..cut.start), self.show(cut.end..bytes.end))
+        format!("{path}unit={unit}, start={start}{end}")
     }
 }

@@ -1,64 +1,98 @@
 //! Searching a context for the passages that best match some words.
 
-use serde_json::json;
+use schemars::JsonSchema;
+use serde::Deserialize;
+use serde_json::{Value, json};
 
-use super::{Call, Effect, Param, Reply, Tool, context_id, output};
-use crate::analysis::rank::{PassageSize, Query};
-use crate::session::Error;
+use super::hits::RECORDED_PATTERN_CHARS;
+use super::{About, Answer, Call, Effect, Output, Tool};
+use crate::analysis::rank::{PassageSize, Query, Ranked};
+use crate::mcp::error::ToolError;
+use crate::mcp::params::markers::{count, default_id, minor, unused, yes};
+use crate::mcp::reply::Reply;
+use crate::session::Snapshot;
+use crate::session::evidence::{Item, Kind};
+use crate::session::scheduler::{Access, Part};
+use crate::wording::clipped;
 
-pub fn semantic_search() -> Tool {
-    Tool {
-        name: "semantic_search",
-        summary: "Rank passages for a question, by BM25. It matches words and their stems, not meanings.",
-        detail: "Identifiers are split, and scripts without spaces work. Each result is the best part of its passage, \
-                 from the line that is named. The index is built on first use.",
-        effect: Effect::Reads,
-        params: vec![
-            Param::text("query").required(),
-            context_id(),
-            Param::between("top_k", 1, 1000).or(5),
-            output(),
-            Param::count("chunk_size").or(1000).minor(),
-            Param::count("overlap").minor(),
-            Param::count("embed_dim").unused("Ranking uses words, not vectors."),
-            Param::flag("record_evidence").or(true).minor(),
-        ],
-        answer,
+/// Unless it is given, the overlap is a passage's size divided by this.
+const OVERLAP_DIVISOR: usize = 10;
+
+#[derive(Deserialize, JsonSchema)]
+pub struct SemanticSearch {
+    query: String,
+    #[serde(default = "default_id")]
+    context_id: String,
+    #[serde(default = "count::<5>")]
+    #[schemars(range(min = 1, max = 1000))]
+    top_k: usize,
+    #[serde(default)]
+    output: Output,
+    #[serde(default = "count::<1000>")]
+    #[schemars(transform = minor)]
+    chunk_size: usize,
+    #[schemars(transform = minor)]
+    overlap: Option<usize>,
+    #[serde(rename = "embed_dim")]
+    #[schemars(transform = unused("Ranking uses words, not vectors."))]
+    _embed_dim: Option<usize>,
+    #[serde(default = "yes")]
+    #[schemars(transform = minor)]
+    record_evidence: bool,
+}
+
+impl Tool for SemanticSearch {
+    fn about() -> About {
+        About {
+            name: "semantic_search",
+            summary: "Rank passages for a question, by BM25. It matches words and their stems, not meanings.",
+            detail: "Identifiers are split, and scripts without spaces work. Each result is the best part of its \
+                     passage, from the line that is named. The index is built on first use.",
+            effect: Effect::Reads,
+        }
+    }
+
+    fn declare(&self, access: &mut Access) {
+        access.visits(&self.context_id);
+        if self.record_evidence {
+            access.adds_later_to(Part::Evidence.of(&self.context_id));
+        }
+    }
+
+    fn answer(&self, call: &Call<'_>) -> Answer {
+        let context = call.visit(&self.context_id)?;
+        let overlap = self.overlap.unwrap_or(self.chunk_size / OVERLAP_DIVISOR);
+        let passage_size = PassageSize::new(self.chunk_size, overlap).map_err(ToolError::PassageSize)?;
+        let query = Query { words: &self.query, passage_size, max_results: self.top_k };
+        let snapshot = context.snapshot();
+        let ranked = call.session.searcher.rank(&snapshot, &query, &|| call.task.is_cancelled())?;
+        if self.record_evidence
+            && let Some(best) = ranked.first()
+        {
+            let mut item = Item::at(Kind::Search, &snapshot, best.excerpt.clone());
+            item.pattern = Some(clipped(&self.query, RECORDED_PATTERN_CHARS));
+            call.record_evidence(&context, vec![item]);
+        }
+        if self.output.is_json() {
+            let results: Value = ranked.iter().map(|passage| passage.to_json(&snapshot.text, snapshot.base)).collect();
+            return Ok(Reply::json(json!({"results": results})));
+        }
+        if ranked.is_empty() {
+            return Ok(Reply::text("No semantic matches found: no word of the query is in the text."));
+        }
+        let passages: Vec<String> = ranked.iter().map(|passage| show(passage, &snapshot)).collect();
+        Ok(Reply::text(passages.join("\n\n")))
+    }
+
+    fn output(&self) -> Output {
+        self.output
     }
 }
 
-fn answer(call: &Call<'_>) -> Result<Reply, Error> {
-    let (context, args) = (call.context()?, &call.args);
-    let (query, size) = (args.text("query"), args.count("chunk_size"));
-    let cut = PassageSize::new(size, args.integer("overlap").map_or(size / 10, |chars| chars as usize))
-        .map_err(Error::refused)?;
-    let (snapshot, ranked) = call.session.searcher.rank(
-        &context,
-        &Query { words: query, passage_size: cut, max_results: args.count("top_k") },
-        args.flag("record_evidence"),
-        call.task,
-    )?;
-    let (text, base) = (&snapshot.text, snapshot.base);
-    if call.wants_json() {
-        return Ok(Reply::json(
-            json!({"results": ranked.iter().map(|each| each.to_json(text, base)).collect::<Vec<_>>()}),
-        ));
-    }
-    let results = ranked.iter().map(|each| {
-        let place = text.place(text.line_at(each.excerpt.start));
-        let (noun, page) =
-            (place.path.map_or("line ", |_| ""), place.page.map_or(String::new(), |page| format!(", {page}")));
-        format!(
-            "[{noun}{}{page}; score {:.1}]\n{}",
-            place.label(base),
-            each.score,
-            &text.as_str()[each.excerpt.clone()]
-        )
-    });
-    let results = results.collect::<Vec<_>>().join("\n\n");
-    Ok(Reply::text(if results.is_empty() {
-        "No semantic matches found: no word of the query is in the text.".into()
-    } else {
-        results
-    }))
+fn show(passage: &Ranked, Snapshot { text, base, .. }: &Snapshot) -> String {
+    let place = text.place(text.line_at(passage.excerpt.start));
+    let noun = if place.path.is_some() { "" } else { "line " };
+    let page = place.page.map_or(String::new(), |page| format!(", {page}"));
+    let excerpt = &text.as_str()[passage.excerpt.clone()];
+    format!("[{noun}{}{page}; score {:.1}]\n{excerpt}", place.label(*base), passage.score)
 }

@@ -1,60 +1,98 @@
 //! Asking another model one question.
 
-use super::{Call, Effect, Param, Reply, Tool};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::{About, Answer, Call, Effect, Tool, non_empty};
 use crate::config::values::Backend;
 use crate::llm::{Meter, Question};
+use crate::mcp::notices::ToolNotice;
+use crate::mcp::params::markers::{minor, suggests, unused, yes};
+use crate::mcp::reply::Reply;
 use crate::sandbox::protocol::SubQueryOptions;
-use crate::session::Error;
+use crate::session::scheduler::Access;
 
-pub fn sub_query() -> Tool {
-    Tool {
-        name: "sub_query",
-        summary: "Ask another model one question. It sees only prompt and context_slice. To ask about a context, use \
-                  sub_query_batch(prompt, chunk_lines(100_000)) in exec_python, so the data stays out of your window.",
-        detail: "The slice is sent whole or refused. A reply that is cut short or empty is an error. Good answers are \
-                 cached, so repeating a call costs nothing.",
-        effect: Effect::CallsOut,
-        params: vec![
-            Param::text("prompt").required(),
-            Param::text("context_slice").about("Text for the model to read"),
-            Param::text("model"),
-            Param::text("schema").about("A JSON Schema that the reply must fit"),
-            Param::flag("cache").or(true),
-            Param::setting::<Backend>("backend"),
-            Param::text("validate_regex").minor(),
-            Param::count("max_retries").minor(),
-            Param::text("retry_prompt").minor(),
-            Param::text("context_id").unused("No context is sent; in a cell, sub_query(prompt, ctx) sends one."),
-            Param::choice("format", &["markdown", "raw"]).about("Both give the bare answer").minor(),
-        ],
-        answer,
+#[derive(Deserialize, JsonSchema)]
+pub struct SubQuery {
+    prompt: String,
+    /// Text for the model to read
+    context_slice: Option<String>,
+    model: Option<String>,
+    /// A JSON Schema that the reply must fit
+    schema: Option<String>,
+    #[serde(default = "yes")]
+    cache: bool,
+    #[schemars(transform = suggests::<Backend>)]
+    backend: Option<String>,
+    #[schemars(transform = minor)]
+    validate_regex: Option<String>,
+    #[schemars(transform = minor)]
+    max_retries: Option<usize>,
+    #[schemars(transform = minor)]
+    retry_prompt: Option<String>,
+    #[serde(rename = "context_id")]
+    #[schemars(transform = unused("No context is sent; in a cell, sub_query(prompt, ctx) sends one."))]
+    _context_id: Option<String>,
+    /// Both give the bare answer
+    #[serde(default, rename = "format")]
+    #[schemars(transform = minor)]
+    _format: AnswerFormat,
+}
+
+#[derive(Default, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+enum AnswerFormat {
+    #[default]
+    Markdown,
+    Raw,
+}
+
+impl Tool for SubQuery {
+    fn about() -> About {
+        About {
+            name: "sub_query",
+            summary: "Ask another model one question. It sees only prompt and context_slice. To ask about a context, \
+                      use sub_query_batch(prompt, chunk_lines(100_000)) in exec_python, so the data stays out of your \
+                      window.",
+            detail: "The slice is sent whole or refused. A reply that is cut short or empty is an error. Good answers \
+                     are cached, so repeating a call costs nothing.",
+            effect: Effect::CallsOut,
+        }
+    }
+
+    fn declare(&self, access: &mut Access) {
+        access.asks_models();
+    }
+
+    fn answer(&self, call: &Call<'_>) -> Answer {
+        let slice = non_empty(&self.context_slice);
+        let question = Question { prompt: &self.prompt, slice };
+        let models = &call.session.models;
+        let meter = Meter::default();
+        let is_cancelled = || call.task.is_cancelled();
+        let answers = models.ask(vec![question], &self.options(), None, &meter, call.task, &is_cancelled);
+        let usage = models.usage_notices(&meter);
+        if slice.is_none() && !usage.is_empty() {
+            call.add_notice(ToolNotice::PromptSentAlone);
+        }
+        call.add_notices(usage);
+        let answer = answers?.remove(0)?;
+        Ok(Reply::text(&*answer))
     }
 }
 
-fn answer(call: &Call<'_>) -> Result<Reply, Error> {
-    let args = &call.args;
-    let text = |name| args.maybe_text(name).filter(|text| !text.is_empty()).map(str::to_owned);
-    let asking = SubQueryOptions {
-        model: text("model"),
-        schema: text("schema"),
-        backend: text("backend"),
-        validate_regex: text("validate_regex"),
-        max_retries: args.integer("max_retries").map(|retries| retries as usize),
-        retry_prompt: text("retry_prompt"),
-        cache: args.flag("cache"),
-        most_at_once: None,
-    };
-    let question = Question {
-        prompt: args.text("prompt"),
-        slice: args.maybe_text("context_slice").filter(|slice| !slice.is_empty()),
-    };
-    let alone =
-        question.slice.is_none().then(|| "No context_slice was given, so the prompt was sent alone.".to_owned());
-    let meter = Meter::default();
-    let answers =
-        call.session.models.ask(vec![question], &asking, None, &meter, call.task, &|| call.task.is_cancelled());
-    let usage = call.session.models.usage_notices(&meter);
-    call.notices.borrow_mut().extend(alone.filter(|_| !usage.is_empty()).into_iter().chain(usage));
-    let answer = answers?.remove(0)?;
-    Ok(Reply::text(&*answer))
+impl SubQuery {
+    fn options(&self) -> SubQueryOptions {
+        let given = |text| non_empty(text).map(str::to_owned);
+        SubQueryOptions {
+            model: given(&self.model),
+            schema: given(&self.schema),
+            backend: given(&self.backend),
+            validate_regex: given(&self.validate_regex),
+            max_retries: self.max_retries,
+            retry_prompt: given(&self.retry_prompt),
+            cache: self.cache,
+            most_at_once: None,
+        }
+    }
 }

@@ -73,7 +73,7 @@ impl Host for CellHost<'_> {
             Call::Rank { chunk_size, overlap, max_results } => {
                 let passage_size = rank::PassageSize::new(*chunk_size, *overlap)?;
                 let query = rank::Query { words: argument, passage_size, max_results: *max_results };
-                let ranked = self.cells.searcher.rank_in(&snapshot, &query, asked.should_stop)?;
+                let ranked = self.cells.searcher.rank(&snapshot, &query, asked.should_stop)?;
                 value(ranked.iter().map(|each| each.to_json(&snapshot.text, snapshot.base)).collect())
             }
             Call::Final => {

@@ -119,7 +119,7 @@ impl Cells {
         let Some(mut turn) = context.sandbox.turn(&is_cancelled) else {
             return Err(if context.sandbox.is_closed() { replaced() } else { Error::Cancelled });
         };
-        let snapshot = context.visit();
+        let snapshot = context.snapshot();
         let job = Job {
             action: cell.action,
             attachment: cell.attachment,

@@ -45,10 +45,9 @@ impl Context {
         change(&mut self.snapshot.lock())
     }
 
-    /// The snapshot, for a call that counts as a step of the work.
-    pub(in crate::session) fn visit(&self) -> Snapshot {
+    /// Counts a step of the work.
+    pub fn count_call(&self) {
         self.calls.fetch_add(1, Ordering::Relaxed);
-        self.snapshot()
     }
 
     /// Anything but the rest of a long reply, unless work was done on that.

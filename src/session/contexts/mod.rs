@@ -90,6 +90,18 @@ impl Contexts {
         self.live.lock().contains_key(id)
     }
 
+    /// Makes these the newest contexts, and keeps their order among themselves.
+    pub(super) fn move_last(&self, ids: &[String]) {
+        let mut live = self.live.lock();
+        let mut places: Vec<usize> = ids.iter().filter_map(|id| live.get_index_of(id)).collect();
+        places.sort_unstable();
+        places.dedup();
+        let last = live.len().saturating_sub(1);
+        for (moved, place) in places.into_iter().enumerate() {
+            live.move_index(place - moved, last);
+        }
+    }
+
     /// A context that is loaded. `open` also restores a saved one.
     pub fn get(&self, id: &str) -> Result<Arc<Context>, Error> {
         let live = self.live.lock();

@@ -110,8 +110,13 @@ impl Snapshot {
                 let is_same_file = old.stamp().is_some() && old.stamp() == new.stamp();
                 old.path == new.path || is_same_file
             }
-            _ => [self, self.as_loaded()].iter().any(|own| own.text.as_str() == other.text.as_str()),
+            _ => self.has_text(other.text.as_str()),
         }
+    }
+
+    /// Whether this is its text, now or as it was loaded.
+    pub fn has_text(&self, text: &str) -> bool {
+        self.text.as_str() == text || self.as_loaded().text.as_str() == text
     }
 }
 

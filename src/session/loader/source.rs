@@ -141,7 +141,7 @@ impl Source {
     }
 
     /// What loads it again.
-    pub(in crate::session) fn input(&self) -> Input<'_> {
+    pub fn input(&self) -> Input<'_> {
         match &self.kind {
             Kind::Manifest(manifest) => Input::Manifest(manifest.clone()),
             _ => Input::Path(&self.path),

@@ -133,6 +133,11 @@ impl Contexts {
         keeping.offers.lock().by_id.iter().filter_map(path).collect()
     }
 
+    /// Whether saved work of this id would be restored on first use.
+    pub(in crate::session) fn is_restorable(&self, id: &str) -> bool {
+        self.keeping().is_some_and(|keeping| keeping.offers.lock().by_id.contains_key(id))
+    }
+
     /// A line for the server's instructions. It reads nothing more.
     pub fn restorable_notice(&self) -> Option<String> {
         const SHOWN: usize = 5;

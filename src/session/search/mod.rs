@@ -15,7 +15,6 @@ pub(super) use engine::SEARCHES_AT_ONCE;
 pub use files::FileMatches;
 pub use peek::{Peek, Unit};
 
-use super::evidence::{Item, Kind};
 use super::{Context, Error, Resources, Snapshot};
 use crate::analysis::profile;
 use crate::analysis::rank::{self, Ranked};
@@ -24,11 +23,9 @@ use crate::task::Task;
 use crate::text::pattern::{Flags, Pattern};
 use crate::text::search::{Hits, LaterMatches, Query};
 use crate::text::{Text, diff};
-use crate::wording::{clipped, counted};
+use crate::wording::counted;
 
 const MAX_PATTERN_BYTES: usize = 1 << 20;
-/// How much of a ranked search's words its evidence keeps.
-const MAX_NOTED_CHARS: usize = 200;
 /// The memory that a diff needs for each line of its two texts.
 const DIFF_BYTES_PER_LINE: u64 = 100;
 const MAX_PROFILE_CHARS: usize = 1500;
@@ -88,7 +85,7 @@ impl Searcher {
     }
 
     pub fn search(&self, context: &Context, search: &Search<'_>, task: &Task) -> Result<(Snapshot, Hits), Error> {
-        let snapshot = context.visit();
+        let snapshot = context.snapshot();
         let query = Query {
             ranks: search.ranks.clone(),
             within: search.path.map(|glob| paths::files_matching(&snapshot.text, glob)).transpose()?,
@@ -99,25 +96,8 @@ impl Searcher {
         Ok((snapshot, hits))
     }
 
-    /// The best passages for some words. With `record`, the first is noted as evidence.
+    /// The best passages for some words.
     pub fn rank(
-        &self,
-        context: &Context,
-        query: &rank::Query<'_>,
-        record: bool,
-        task: &Task,
-    ) -> Result<(Snapshot, Vec<Ranked>), Error> {
-        let snapshot = context.visit();
-        let ranked = self.rank_in(&snapshot, query, &|| task.is_cancelled())?;
-        if record && let Some(first) = ranked.first() {
-            let mut item = Item::at(Kind::Search, &snapshot, first.excerpt.clone());
-            item.pattern = Some(clipped(query.words, MAX_NOTED_CHARS));
-            context.evidence.lock().note(item);
-        }
-        Ok((snapshot, ranked))
-    }
-
-    pub(in crate::session) fn rank_in(
         &self,
         snapshot: &Snapshot,
         query: &rank::Query<'_>,

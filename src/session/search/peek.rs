@@ -38,7 +38,7 @@ pub struct Peek<'a> {
 impl Context {
     /// The text or its file at `path`, and the bytes of it that were asked for. Lines come with their last LF.
     pub fn peek(&self, peek: &Peek<'_>) -> Result<(Snapshot, Span), Error> {
-        let whole = self.visit();
+        let whole = self.snapshot();
         let mut snapshot = whole.clone();
         if peek.unit == Unit::Lines || peek.path.is_some() {
             snapshot.text = whole.text.file(peek.path)?;

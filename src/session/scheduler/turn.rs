@@ -1,0 +1,97 @@
+//! One call's place in the queue, from when it is sent until it has answered.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use super::Scheduler;
+use super::access::{Mode, Resource};
+use super::queue::{Admission, Number, State, Step};
+use crate::session::{ContextError, Error};
+
+/// Later calls that conflict with this one wait until it is dropped.
+pub struct Turn {
+    scheduler: Arc<Scheduler>,
+    number: Number,
+    passed_calls: usize,
+}
+
+impl Turn {
+    pub(super) fn new(scheduler: Arc<Scheduler>, number: Number) -> Self {
+        Self { scheduler, number, passed_calls: 0 }
+    }
+
+    /// Waits until the call may begin. `discards_work` says whether it would put an end to the variables of the
+    /// context that it loads or unloads; it is asked only when a cell is stuck there.
+    pub async fn wait(&mut self, discards_work: impl Fn() -> bool) -> Result<(), Error> {
+        let scheduler = self.scheduler.clone();
+        loop {
+            let queue_changed = scheduler.queue_changed.notified();
+            self.check_not_ended()?;
+            if self.try_to_begin() {
+                return Ok(());
+            }
+            let stuck_at = scheduler.queue.lock().stuck_at(self.number);
+            match stuck_at {
+                Some(stuck_at) if stuck_at > Instant::now() => {
+                    let _ = tokio::time::timeout_at(stuck_at.into(), queue_changed).await;
+                }
+                Some(_) if discards_work() => {
+                    tracing::debug!("ending a stuck cell");
+                    scheduler.queue.lock().end_cells_before(self.number);
+                    scheduler.queue_changed.notify_waiters();
+                }
+                _ => queue_changed.await,
+            }
+        }
+    }
+
+    fn try_to_begin(&mut self) -> bool {
+        let mut queue = self.scheduler.queue.lock();
+        let Admission::Now { passed_calls } = queue.admission(self.number) else { return false };
+        self.passed_calls = passed_calls;
+        let entry = queue.entry(self.number);
+        entry.state = State::Running { since: Instant::now() };
+
+        // Loads run side by side, but their contexts are listed in the order sent.
+        let contexts = self.scheduler.contexts.clone();
+        let new_ids: Vec<String> = entry.access.written_ids().filter(|id| !contexts.has(id)).map(Into::into).collect();
+        if !new_ids.is_empty() && entry.access.has_claim(&Resource::ContextList, Mode::Add) {
+            let change = Box::new(move || contexts.move_last(&new_ids));
+            entry.steps.push(Step { resource: Resource::ContextList, change });
+        }
+        self.scheduler.queue_changed.notify_waiters();
+        true
+    }
+
+    /// The slow calls that were sent before this one, and whose effects it may not see.
+    pub fn passed_calls(&self) -> usize {
+        self.passed_calls
+    }
+
+    /// Fails for a cell that a later call has ended.
+    pub fn check_not_ended(&self) -> Result<(), Error> {
+        match &self.scheduler.queue.lock().entry(self.number).ended_for {
+            Some(id) => Err(ContextError::Replaced(id.clone()).into()),
+            None => Ok(()),
+        }
+    }
+
+    /// Gives up the claims that the call needed only to open its context.
+    pub fn end_opening(&self) {
+        self.scheduler.queue.lock().entry(self.number).access.claims.retain(|claim| !claim.is_for_opening);
+        self.scheduler.queue_changed.notify_waiters();
+    }
+
+    /// Makes a quick change after those of earlier calls and before later calls look. The reply does not wait for it.
+    /// The call must have declared it with `Access::adds_later_to`.
+    pub fn in_order(&self, resource: Resource, change: impl FnOnce() + Send + 'static) {
+        self.scheduler.queue.lock().entry(self.number).steps.push(Step { resource, change: Box::new(change) });
+    }
+}
+
+impl Drop for Turn {
+    fn drop(&mut self) {
+        self.scheduler.queue.lock().finish(self.number);
+        self.scheduler.queue_changed.notify_waiters();
+    }
+}
