@@ -148,7 +148,12 @@ mod tests {
 
     proptest! {
         #[test]
-        fn the_filter_changes_no_result(content in any_text(), skipped in 0..200usize, length in 1..40usize, from in 0..50usize) {
+        fn the_filter_changes_no_result(
+            content in any_text(),
+            skipped in 0..200usize,
+            length in 1..40usize,
+            from in 0..50usize,
+        ) {
             let snippet: String = content.chars().skip(skipped).take(length).collect();
             let Some(quote) = Quote::new(&snippet) else { return Ok(()) };
             let text = Arc::new(Text::new(content.repeat(2)));

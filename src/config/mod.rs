@@ -31,7 +31,7 @@ pub use error::{ConfigError, ConfigFileError};
 pub use flags::Flags;
 pub use http::{Address, HttpSettings, ShareSettings};
 pub use machine::{Folders, HostPython, IS_MACOS, home_of_account};
-pub use models::{Dialect, Endpoint, ModelSettings, Patience, Secret};
+pub use models::{Dialect, Endpoint, ModelSettings, RetryPolicy, Secret};
 pub use provider::{Provider, ProviderOptions, Route};
 pub use root::{Root, RootSource, repository_of};
 pub use run::{Limits, RunConfig};

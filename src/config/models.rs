@@ -51,7 +51,7 @@ pub struct Endpoint {
     /// The user pointed at it, so `auto` prefers it to any CLI.
     pub is_named: bool,
     pub dialect: Dialect,
-    pub patience: Patience,
+    pub retry_policy: RetryPolicy,
 }
 
 #[derive(Clone, Debug)]
@@ -62,13 +62,13 @@ pub enum Dialect {
 
 /// How often a call is tried again after a passing failure. Each wait is twice the last.
 #[derive(Clone, Copy, Debug)]
-pub struct Patience {
+pub struct RetryPolicy {
     pub retries: u32,
     /// In seconds.
     pub first_wait: f64,
 }
 
-impl Default for Patience {
+impl Default for RetryPolicy {
     fn default() -> Self {
         Self { retries: 6, first_wait: 0.2 }
     }
@@ -151,7 +151,7 @@ impl Endpoint {
             max_tokens: max_reply_tokens(env)?,
             is_named: given.name_an_endpoint(),
             dialect: Dialect::OpenAi { organization: None },
-            patience: Patience::default(),
+            retry_policy: RetryPolicy::default(),
         })
     }
 }

@@ -7,7 +7,7 @@ use std::time::Duration;
 use reqwest::Url;
 use serde::Deserialize;
 
-use super::models::{self, Dialect, Endpoint, OPENAI_URL, Patience, Secret};
+use super::models::{self, Dialect, Endpoint, OPENAI_URL, RetryPolicy, Secret};
 use super::values::{self, Backend, ProviderName};
 use super::{ConfigError, Env, ModelSettings, RunConfig};
 
@@ -141,7 +141,7 @@ fn endpoint(
         None => vendor.key(is_vendors_server, env)?,
     };
     let model = config.root_model.as_deref().or(vendor.default_model(env)).ok_or(ConfigError::NoModel)?;
-    let default_patience = Patience::default();
+    let default_retry_policy = RetryPolicy::default();
     Ok(Endpoint {
         url: with_version(url),
         key: Some(Secret(key.trim().to_owned())),
@@ -149,9 +149,9 @@ fn endpoint(
         max_tokens: models::max_reply_tokens(env)?,
         is_named: true,
         dialect: vendor.dialect(is_vendors_server, options, env),
-        patience: Patience {
-            retries: options.max_retries.unwrap_or(default_patience.retries),
-            first_wait: options.backoff_base_seconds.unwrap_or(default_patience.first_wait),
+        retry_policy: RetryPolicy {
+            retries: options.max_retries.unwrap_or(default_retry_policy.retries),
+            first_wait: options.backoff_base_seconds.unwrap_or(default_retry_policy.first_wait),
         },
     })
 }

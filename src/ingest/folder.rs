@@ -93,9 +93,9 @@ impl Reader<'_> {
             waiting_bytes.fetch_add(digested.bytes(), Ordering::Relaxed);
             Some(digested)
         };
-        let batches: Vec<&[PathBuf]> = listing.files.chunks(FILES_PER_BATCH).collect();
+        let batches = self.batches(&listing.files);
         let read_batch = |batch: &&[PathBuf]| batch.iter().map(read_ahead).collect::<Vec<_>>();
-        parallel::ordered(&batches, read_batch, |batches| {
+        parallel::ordered_on(batches.len(), &batches, read_batch, |batches| {
             let mut report = Report::of_walk(listing);
             let mut reads = Vec::with_capacity(listing.files.len());
             for (file, early) in listing.files.iter().zip(batches.flatten()) {
@@ -107,6 +107,12 @@ impl Reader<'_> {
             }
             Ok((report, reads))
         })
+    }
+
+    /// A document or an archive takes longer than a batch of plain files, so it ends one.
+    fn batches<'a>(&self, files: &'a [PathBuf]) -> Vec<&'a [PathBuf]> {
+        let runs = files.split_inclusive(|file| self.ingester.opens(&file.to_string_lossy()));
+        runs.flat_map(|run| run.chunks(FILES_PER_BATCH)).collect()
     }
 
     /// `None` if the file is larger than `limit`.

@@ -10,7 +10,7 @@ use serde_json::Value;
 
 use super::Refusal;
 use super::fault::Fault;
-use crate::config::Patience;
+use crate::config::RetryPolicy;
 use crate::config::values::Backend as Choice;
 
 pub const SYSTEM_PROMPT: &str = "You are one step in a larger analysis. Do the task on the context given with it, \
@@ -49,8 +49,8 @@ pub trait Backend: Send + Sync {
         DEFAULT_MAX_REPLY_TOKENS
     }
 
-    fn patience(&self) -> Patience {
-        Patience::default()
+    fn retry_policy(&self) -> RetryPolicy {
+        RetryPolicy::default()
     }
 
     /// Whether it uses `Prompt::sharing`.

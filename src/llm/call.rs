@@ -15,7 +15,7 @@ use super::pace::{Pace, Slot};
 use super::request::{LONGEST_WAIT, Outcome, Request};
 use super::secrets::Secrets;
 use super::{Client, Meter, Refusal};
-use crate::config::{ModelSettings, Patience};
+use crate::config::{ModelSettings, RetryPolicy};
 use crate::net;
 use crate::wording::clipped;
 
@@ -114,7 +114,7 @@ impl<'a> Caller<'a> {
                 Err(cause) => cause,
             };
             let kind = failure.kind();
-            let wait = wait_before_retry(kind, attempt, self.account.backend.patience());
+            let wait = wait_before_retry(kind, attempt, self.account.backend.retry_policy());
             tracing::debug!(?kind, attempt, ?wait, "a model call failed");
             let Some(wait) = wait else {
                 if matches!(kind, FaultKind::Setup | FaultKind::Unsent) {
@@ -197,18 +197,20 @@ impl<'a> Caller<'a> {
 }
 
 /// `None` if there is to be no retry.
-fn wait_before_retry(kind: FaultKind, attempt: u32, patience: Patience) -> Option<Duration> {
+fn wait_before_retry(kind: FaultKind, attempt: u32, retry_policy: RetryPolicy) -> Option<Duration> {
     let wait = match kind {
-        FaultKind::Corrected => return (attempt <= patience.retries + 1).then_some(Duration::ZERO),
-        FaultKind::Unsent if attempt < MAX_UNSENT_ATTEMPTS => backoff(attempt, patience),
-        FaultKind::Passing(asked) | FaultKind::Throttled(asked) => asked.unwrap_or_else(|| backoff(attempt, patience)),
+        FaultKind::Corrected => return (attempt <= retry_policy.retries + 1).then_some(Duration::ZERO),
+        FaultKind::Unsent if attempt < MAX_UNSENT_ATTEMPTS => backoff(attempt, retry_policy),
+        FaultKind::Passing(asked) | FaultKind::Throttled(asked) => {
+            asked.unwrap_or_else(|| backoff(attempt, retry_policy))
+        }
         _ => return None,
     };
-    (attempt <= patience.retries && wait <= LONGEST_WAIT).then_some(wait)
+    (attempt <= retry_policy.retries && wait <= LONGEST_WAIT).then_some(wait)
 }
 
-fn backoff(attempt: u32, patience: Patience) -> Duration {
-    let doubled = patience.first_wait * 2f64.powi(attempt as i32 - 1);
+fn backoff(attempt: u32, retry_policy: RetryPolicy) -> Duration {
+    let doubled = retry_policy.first_wait * 2f64.powi(attempt as i32 - 1);
     let jitter = 1.0 - JITTER + 2.0 * JITTER * fastrand::f64();
     Duration::try_from_secs_f64(doubled * jitter).unwrap_or(Duration::MAX)
 }

@@ -21,10 +21,17 @@ pub fn ordered<I: Sync, T: Send, R>(
     produce: impl Fn(&I) -> T + Sync,
     consume: impl FnOnce(&mut dyn Iterator<Item = T>) -> R,
 ) -> R {
-    let threads = match items.len() / ITEMS_PER_THREAD {
-        0 | 1 => 1,
-        worthwhile => worthwhile.min(*CORES),
-    };
+    ordered_on(items.len() / ITEMS_PER_THREAD, items, produce, consume)
+}
+
+/// As `ordered`, where the caller knows how many threads the work is worth.
+pub fn ordered_on<I: Sync, T: Send, R>(
+    worthwhile_threads: usize,
+    items: &[I],
+    produce: impl Fn(&I) -> T + Sync,
+    consume: impl FnOnce(&mut dyn Iterator<Item = T>) -> R,
+) -> R {
+    let threads = if worthwhile_threads > 1 { worthwhile_threads.min(*CORES) } else { 1 };
     let produce = &produce;
     thread::scope(|scope| {
         // The items are dealt out in turn. The calling thread takes the shares that have no receiver: the first,

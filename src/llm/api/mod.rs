@@ -24,7 +24,7 @@ use super::Refusal;
 use super::backend::{Backend, Completion, Prompt};
 use super::fault::{Cause, Fault};
 use crate::config::values::Backend as Choice;
-use crate::config::{Dialect, Endpoint, Patience, is_secret_name};
+use crate::config::{Dialect, Endpoint, RetryPolicy, is_secret_name};
 use crate::net;
 
 pub const MAX_REPLY_MIB: usize = 32;
@@ -195,8 +195,8 @@ impl Backend for Api {
         self.endpoint.max_tokens
     }
 
-    fn patience(&self) -> Patience {
-        self.endpoint.patience
+    fn retry_policy(&self) -> RetryPolicy {
+        self.endpoint.retry_policy
     }
 
     fn complete<'a>(&'a self, prompt: &'a Prompt<'a>) -> BoxFuture<'a, Result<Completion, Fault>> {

@@ -7,7 +7,7 @@ use proptest::sample::select;
 
 use super::*;
 use crate::config::values::Backend as Choice;
-use crate::config::{ModelSettings, Patience};
+use crate::config::{ModelSettings, RetryPolicy};
 use crate::llm::api::ApiError;
 use crate::llm::backend::{Backend, Completion};
 use crate::llm::budget::{Budget, Limits};
@@ -41,8 +41,8 @@ impl Backend for Scripted {
         Ok("the script".into())
     }
 
-    fn patience(&self) -> Patience {
-        Patience { first_wait: 0.00005, ..Patience::default() }
+    fn retry_policy(&self) -> RetryPolicy {
+        RetryPolicy { first_wait: 0.00005, ..RetryPolicy::default() }
     }
 
     fn complete<'a>(&'a self, prompt: &'a Prompt<'a>) -> BoxFuture<'a, Result<Completion, Fault>> {

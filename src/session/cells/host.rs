@@ -29,6 +29,8 @@ pub struct CellHost<'a> {
     pub context: &'a Context,
     /// The context as the cell found it.
     snapshot: &'a Snapshot,
+    /// The context with the text that the cell last gave it. It is kept for the sake of its indexes and tables.
+    rebound: Option<(Arc<Text>, Snapshot)>,
     functions: Option<Functions<'a>>,
     pub task: &'a Task,
     pub meter: Meter,
@@ -42,10 +44,7 @@ pub struct CellHost<'a> {
 
 impl Host for CellHost<'_> {
     fn answer(&mut self, asked: HostCall<'_>) -> Result<(Value, Attachment), HostError> {
-        let snapshot = match asked.rebound {
-            Some(text) => self.snapshot.rebound(text),
-            None => self.snapshot.clone(),
-        };
+        let snapshot = self.current_snapshot(asked.rebound);
         let argument = asked.argument.as_str();
         let answer = match &asked.call {
             Call::Cite { line_range, note, path } => {
@@ -115,6 +114,7 @@ impl<'a> CellHost<'a> {
             cells,
             context,
             snapshot,
+            rebound: None,
             functions,
             task,
             meter: Meter::default(),
@@ -123,6 +123,13 @@ impl<'a> CellHost<'a> {
             answer: None,
             failed_run: None,
         }
+    }
+
+    fn current_snapshot(&mut self, rebound_text: Option<&Arc<Text>>) -> Snapshot {
+        let Some(text) = rebound_text else { return self.snapshot.clone() };
+        self.rebound.take_if(|(known, _)| !Arc::ptr_eq(known, text));
+        let (_, snapshot) = self.rebound.get_or_insert_with(|| (text.clone(), self.snapshot.rebound(text)));
+        snapshot.clone()
     }
 
     pub fn take_notices(&mut self) -> Vec<String> {
