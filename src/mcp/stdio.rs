@@ -13,7 +13,7 @@ use rmcp::{ErrorData, RoleServer, ServiceExt};
 use tokio::io::{AsyncBufReadExt, BufReader};
 use tokio::sync::Notify;
 
-use super::{Audience, Server, long_integers};
+use super::{Audience, Server, long_integers, tools};
 use crate::process;
 use crate::session::Session;
 
@@ -27,6 +27,9 @@ const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
 pub fn serve(session: Arc<Session>) -> io::Result<Option<i32>> {
     // Tools run on the blocking pool, so one thread is enough for the protocol.
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
+    // The schemas are made while the client is busy with the handshake.
+    let settings = session.settings();
+    runtime.spawn_blocking(move || tools::list(&settings, Audience::Client));
     let outcome = runtime.block_on(async {
         tokio::select! {
             served = serve_until_input_ends(session) => served.map(|()| None),

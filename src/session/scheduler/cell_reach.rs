@@ -6,6 +6,7 @@
 use std::collections::HashSet;
 
 use super::access::{Access, Part, Resource, Which};
+use super::python_bindings::binds;
 use super::python_tokens::{Token, is_in_word, tokens};
 
 const CONTEXT_VARIABLE: &str = "ctx";
@@ -28,10 +29,6 @@ const REFLECTIVE_NAMES: &[&str] = &[
     "__main__",
     "__self__",
 ];
-/// These can bind any name in their statement.
-const BINDING_STATEMENTS: &[&str] = &["del", "import", "global", "case"];
-/// These bind the name that follows them.
-const BINDING_KEYWORDS: &[&str] = &["as", "def", "class", "type"];
 /// Beyond so many, a list of ids costs more to compare than it saves.
 const MAX_NAMED_CONTEXTS: usize = 16;
 
@@ -165,7 +162,7 @@ impl CellCode {
                 _ => {}
             }
         }
-        if tokens.split(|token| *token == Token::EndOfStatement).any(binds_ctx) {
+        if binds(&tokens, CONTEXT_VARIABLE) {
             cell.reach.changes_ctx = true;
         }
         // `ctx` may now be a list or a dict, which later cells can change under any name.
@@ -226,24 +223,18 @@ impl History {
 
     /// The reach of the next cell, which becomes part of the history.
     pub fn add_cell(&mut self, cell: CellCode) -> Reach {
-        let uses_restored_variable = match &self.restored {
-            Restored::Nothing => false,
-            Restored::Names(names) => words(&cell.code).any(|word| names.contains(word)),
-            Restored::Unknown => return self.add_unknown_cell(&cell),
-        };
-        if uses_restored_variable {
-            // The cell may also keep that function under a new name.
-            self.lasting_reach = Reach::anything();
-        }
         self.lasting_reach.add(&cell.lasting_reach);
+        match &self.restored {
+            Restored::Unknown => return Reach::anything(),
+            // The cell may call a restored function, and may also keep it under a new name.
+            Restored::Names(names) if words(&cell.code).any(|word| names.contains(word)) => {
+                self.lasting_reach = Reach::anything();
+            }
+            Restored::Names(_) | Restored::Nothing => {}
+        }
         let mut reach = cell.reach;
         reach.add(&self.lasting_reach);
         reach
-    }
-
-    fn add_unknown_cell(&mut self, cell: &CellCode) -> Reach {
-        self.lasting_reach.add(&cell.lasting_reach);
-        Reach::anything()
     }
 }
 
@@ -280,40 +271,6 @@ fn defers_code(tokens: &[Token<'_>]) -> bool {
         }
     }
     false
-}
-
-fn binds_ctx(statement: &[Token<'_>]) -> bool {
-    let mut places = (0..statement.len()).filter(|&at| statement[at] == Token::Word(CONTEXT_VARIABLE));
-    places.any(|at| is_bound(&statement[..at], &statement[at + 1..]))
-}
-
-/// Whether the name between these tokens of one statement is given a value.
-fn is_bound(before: &[Token<'_>], after: &[Token<'_>]) -> bool {
-    let is_one_of = |token: &Token<'_>, keywords: &[&str]| matches!(token, Token::Word(it) if keywords.contains(it));
-    match (before.last(), after.first()) {
-        (Some(Token::Other('.')), _) | (_, Some(Token::Other('.') | Token::Open('['))) => return false,
-        (_, Some(Token::Walrus)) => return true,
-        (Some(previous), _) if is_one_of(previous, BINDING_KEYWORDS) => return true,
-        _ => {}
-    }
-    let last_loop_keyword = before.iter().rfind(|token| is_one_of(token, &["for", "in"]));
-    before.iter().any(|token| is_one_of(token, BINDING_STATEMENTS))
-        || last_loop_keyword == Some(&Token::Word("for"))
-        || is_assigned_later(before, after)
-}
-
-/// Whether an assignment outside all brackets follows.
-fn is_assigned_later(before: &[Token<'_>], after: &[Token<'_>]) -> bool {
-    let depth_change = |token: &Token<'_>| match token {
-        Token::Open(_) => 1,
-        Token::Close => -1,
-        _ => 0,
-    };
-    let mut depth: isize = before.iter().map(depth_change).sum();
-    after.iter().any(|token| {
-        depth += depth_change(token);
-        depth == 0 && *token == Token::Assign
-    })
 }
 
 #[cfg(test)]

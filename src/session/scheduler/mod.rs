@@ -11,6 +11,7 @@
 mod access;
 mod cell_reach;
 mod command_reach;
+mod python_bindings;
 mod python_tokens;
 mod queue;
 mod turn;
@@ -24,7 +25,6 @@ pub use cell_reach::CellCode;
 use cell_reach::{History, Restored};
 use parking_lot::Mutex;
 use queue::Queue;
-use tokio::sync::Notify;
 pub use turn::Turn;
 
 use super::contexts::MAX_CONTEXTS;
@@ -37,12 +37,11 @@ pub struct Scheduler {
     queue: Mutex<Queue>,
     /// By context id.
     histories: Mutex<HashMap<String, History>>,
-    queue_changed: Notify,
 }
 
 impl Scheduler {
     pub(super) fn new(resources: Resources, contexts: Arc<Contexts>) -> Self {
-        Self { resources, contexts, queue: Mutex::default(), histories: Mutex::default(), queue_changed: Notify::new() }
+        Self { resources, contexts, queue: Mutex::default(), histories: Mutex::default() }
     }
 
     /// Gives the call its place, behind all that were enqueued before. Nothing here waits.
@@ -70,13 +69,12 @@ impl Scheduler {
         let id = cell.context_id.clone();
         let code = std::mem::take(&mut cell.code);
         let mut histories = self.histories.lock();
-        let has_queued_cell = |id: &str| queue.accesses().any(|earlier| earlier.is_cell_on(id));
         if histories.len() > 2 * MAX_CONTEXTS {
-            histories.retain(|id, _| self.contexts.has(id) || has_queued_cell(id));
+            histories.retain(|id, _| self.contexts.has(id) || queue.has_cell_on(id));
         }
         let context = self.contexts.get(&id).ok();
         let history = histories.entry(id.clone()).or_default();
-        if !has_queued_cell(&id) {
+        if !queue.has_cell_on(&id) {
             if context.as_ref().is_none_or(|context| context.sandbox.cells() == 0) {
                 *history = self.first_history(&id, context.as_deref());
             } else if history.awaits_restoring() {

@@ -4,6 +4,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use tokio::sync::Notify;
+use tokio::sync::futures::OwnedNotified;
+
 use super::access::{Access, Mode, Part, Resource};
 use crate::task::Task;
 
@@ -17,6 +20,7 @@ pub type Number = u64;
 pub struct Queue {
     entries: BTreeMap<Number, Entry>,
     next_number: Number,
+    any_changed: Arc<Notify>,
 }
 
 pub struct Entry {
@@ -26,6 +30,7 @@ pub struct Entry {
     /// The context of this cell, if a later call has ended the cell to discard it.
     pub ended_for: Option<String>,
     pub steps: Vec<Step>,
+    changed: Arc<Notify>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -45,15 +50,20 @@ pub struct Step {
 }
 
 pub enum Admission {
-    Now { passed_calls: usize },
-    Later,
+    Now {
+        passed_calls: usize,
+    },
+    /// It is worth asking again once this has resolved.
+    After(OwnedNotified),
 }
 
 impl Queue {
     pub fn push(&mut self, access: Access, task: Arc<Task>) -> Number {
         let number = self.next_number;
         self.next_number += 1;
-        self.entries.insert(number, Entry { access, state: State::Waiting, task, ended_for: None, steps: Vec::new() });
+        let entry =
+            Entry { access, state: State::Waiting, task, ended_for: None, steps: Vec::new(), changed: Arc::default() };
+        self.entries.insert(number, entry);
         number
     }
 
@@ -66,7 +76,7 @@ impl Queue {
         self.entries.values().map(|entry| &entry.access)
     }
 
-    fn before(&self, number: Number) -> impl Iterator<Item = &Entry> {
+    fn before(&self, number: Number) -> impl DoubleEndedIterator<Item = &Entry> {
         self.entries.range(..number).map(|(_, entry)| entry)
     }
 
@@ -75,10 +85,27 @@ impl Queue {
         if access.passes_slow_calls {
             return self.admission_past_slow_calls(number, access);
         }
-        if self.before(number).any(|earlier| access.must_follow(&earlier.access)) {
-            return Admission::Later;
+        match self.before(number).rfind(|earlier| access.must_follow(&earlier.access)) {
+            None => Admission::Now { passed_calls: 0 },
+            // It has to notice when a cell begins, since that one may get stuck.
+            Some(_) if access.replaced().is_some_and(|id| self.has_cell_on(id)) => self.after_any_change(),
+            // In a long line of calls, each then wakes only the next.
+            Some(latest) => Admission::After(latest.changed.clone().notified_owned()),
         }
-        Admission::Now { passed_calls: 0 }
+    }
+
+    fn after_any_change(&self) -> Admission {
+        Admission::After(self.any_changed.clone().notified_owned())
+    }
+
+    pub fn has_cell_on(&self, id: &str) -> bool {
+        self.accesses().any(|access| access.is_cell_on(id))
+    }
+
+    /// Has the calls that wait for this one ask again.
+    pub fn announce_change(&self, number: Number) {
+        self.entries[&number].changed.notify_waiters();
+        self.any_changed.notify_waiters();
     }
 
     fn admission_past_slow_calls(&self, number: Number, access: &Access) -> Admission {
@@ -95,7 +122,7 @@ impl Queue {
             }
             if earlier.state != State::Answered && access.must_follow(&earlier.access) {
                 if !is_slow {
-                    return Admission::Later;
+                    return self.after_any_change();
                 }
                 passed_calls += 1;
             }
@@ -127,10 +154,15 @@ impl Queue {
             entry.ended_for = Some(id.clone());
             entry.task.cancel();
         }
+        // An ended cell may be waiting for any of them.
+        for earlier in self.before(number) {
+            earlier.changed.notify_waiters();
+        }
     }
 
     /// Leaves the call only the claims for its steps, and takes every step that is due.
     pub fn finish(&mut self, number: Number) {
+        self.announce_change(number);
         let entry = self.entry(number);
         entry.state = State::Answered;
         entry.access.cell = None;
@@ -140,6 +172,7 @@ impl Queue {
         for number in answered.map(|(&number, _)| number).collect::<Vec<_>>() {
             let is_due = |step: &Step| !self.before(number).any(|earlier| earlier.access.touches(&step.resource));
             if self.entries[&number].steps.iter().all(is_due) {
+                self.announce_change(number);
                 for step in self.entries.remove(&number).into_iter().flat_map(|entry| entry.steps) {
                     (step.change)();
                 }

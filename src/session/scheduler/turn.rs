@@ -3,6 +3,8 @@
 use std::sync::Arc;
 use std::time::Instant;
 
+use tokio::sync::futures::OwnedNotified;
+
 use super::Scheduler;
 use super::access::{Mode, Resource};
 use super::queue::{Admission, Number, State, Step};
@@ -23,32 +25,31 @@ impl Turn {
     /// Waits until the call may begin. `discards_work` says whether it would put an end to the variables of the
     /// context that it loads or unloads; it is asked only when a cell is stuck there.
     pub async fn wait(&mut self, discards_work: impl Fn() -> bool) -> Result<(), Error> {
-        let scheduler = self.scheduler.clone();
         loop {
-            let queue_changed = scheduler.queue_changed.notified();
+            let change = self.begin_or_watch();
             self.check_not_ended()?;
-            if self.try_to_begin() {
-                return Ok(());
-            }
-            let stuck_at = scheduler.queue.lock().stuck_at(self.number);
+            let Some(change) = change else { return Ok(()) };
+            let stuck_at = self.scheduler.queue.lock().stuck_at(self.number);
             match stuck_at {
                 Some(stuck_at) if stuck_at > Instant::now() => {
-                    let _ = tokio::time::timeout_at(stuck_at.into(), queue_changed).await;
+                    let _ = tokio::time::timeout_at(stuck_at.into(), change).await;
                 }
                 Some(_) if discards_work() => {
                     tracing::debug!("ending a stuck cell");
-                    scheduler.queue.lock().end_cells_before(self.number);
-                    scheduler.queue_changed.notify_waiters();
+                    self.scheduler.queue.lock().end_cells_before(self.number);
                 }
-                _ => queue_changed.await,
+                _ => change.await,
             }
         }
     }
 
-    fn try_to_begin(&mut self) -> bool {
+    /// Begins if it may. Otherwise it gives the change to wait for.
+    fn begin_or_watch(&mut self) -> Option<OwnedNotified> {
         let mut queue = self.scheduler.queue.lock();
-        let Admission::Now { passed_calls } = queue.admission(self.number) else { return false };
-        self.passed_calls = passed_calls;
+        match queue.admission(self.number) {
+            Admission::After(change) => return Some(change),
+            Admission::Now { passed_calls } => self.passed_calls = passed_calls,
+        }
         let entry = queue.entry(self.number);
         entry.state = State::Running { since: Instant::now() };
 
@@ -59,8 +60,8 @@ impl Turn {
             let change = Box::new(move || contexts.move_last(&new_ids));
             entry.steps.push(Step { resource: Resource::ContextList, change });
         }
-        self.scheduler.queue_changed.notify_waiters();
-        true
+        queue.announce_change(self.number);
+        None
     }
 
     /// The slow calls that were sent before this one, and whose effects it may not see.
@@ -78,8 +79,9 @@ impl Turn {
 
     /// Gives up the claims that the call needed only to open its context.
     pub fn end_opening(&self) {
-        self.scheduler.queue.lock().entry(self.number).access.claims.retain(|claim| !claim.is_for_opening);
-        self.scheduler.queue_changed.notify_waiters();
+        let mut queue = self.scheduler.queue.lock();
+        queue.entry(self.number).access.claims.retain(|claim| !claim.is_for_opening);
+        queue.announce_change(self.number);
     }
 
     /// Makes a quick change after those of earlier calls and before later calls look. The reply does not wait for it.
@@ -92,6 +94,5 @@ impl Turn {
 impl Drop for Turn {
     fn drop(&mut self) {
         self.scheduler.queue.lock().finish(self.number);
-        self.scheduler.queue_changed.notify_waiters();
     }
 }
