@@ -45,11 +45,11 @@ def test_a_restart_picks_the_work_up(start, workspace, ending):
     (workspace / "a.log").write_text("ok\nERROR disk full\n")
     first = start("--action-policy", "read-only")
     first.call("load_file", path="a.log")
-    first.call("exec_python", code="n = 42; cite('disk full'); put_context('made', 'a\\r\\nb'); f = len")
+    first.call("exec_python", code="n = 42; cite('disk full'); put_context('made', 'a\\r\\nb'); f = (x for x in 'a')")
     if ending == "finalize":
         first.call("finalize", answer="a")
     elif ending == "idle":
-        assert wait_until(lambda: len(list(state().rglob("about.json"))) == 2 and "42" in kept_text())
+        assert wait_until(lambda: len(list(state().rglob("about.json"))) == 2 and "n = 42" in kept_text())
     if ending == "input":
         stop(first)
     else:
@@ -71,7 +71,7 @@ def test_a_restart_picks_the_work_up(start, workspace, ending):
 
 
 def kept_text():
-    return "".join(path.read_text() for path in state().rglob("[!.]*") if path.is_file())
+    return "".join(path.read_text(errors="replace") for path in state().rglob("[!.]*") if path.is_file())
 
 
 def test_a_file_that_changed_or_vanished_is_named(start, workspace):
@@ -262,7 +262,7 @@ def test_a_changed_text_outlives_a_reload_but_is_not_open_to_put_context(start, 
 
 def test_a_failed_restore_is_told_and_its_work_stays(start):
     stop(work(start(), "a", "n = 1"))
-    (record,) = state().rglob("session.json")
+    (record,) = state().rglob("*.session.json")
     whole = record.read_bytes()
     record.write_bytes(whole[:20])
     client = start()

@@ -126,12 +126,12 @@ def test_the_mapped_text_does_not_count_against_the_memory_limit(serve, workspac
     assert "chunk_lines" in server.run_failing("ctx.isascii()")
 
 
-def test_without_fork_plain_data_survives_and_the_rest_is_named(serve):
+def test_without_fork_what_can_be_pickled_survives_and_the_rest_is_named(serve):
     server = serve("--timeout", 1, env={"ALEPH_CHECKPOINT": "copy"})
     server.load("text")
-    server.run("rows = {1: {b'x'}}; ctx = 'new'\ndef total(): pass")
-    assert "must be made again: total" in server.run_failing("rows.clear(); sum(range(10**12))")
-    assert server.run("rows, ctx") == "({1: {b'x'}}, 'new')"
+    server.run("rows = {1: {b'x'}}; ctx = 'new'; lazy = (row for row in rows)\ndef total(): return len(rows)")
+    assert "must be made again: lazy" in server.run_failing("rows.clear(); sum(range(10**12))")
+    assert server.run("rows, ctx, total()") == "({1: {b'x'}}, 'new', 1)"
 
 
 @pytest.mark.parametrize("ending", ["close stdin", signal.SIGTERM, signal.SIGINT, signal.SIGKILL])
@@ -153,7 +153,7 @@ def test_without_fork_a_rollback_keeps_a_reloaded_file_and_a_huge_variable_costs
     server = serve("--timeout", 1, "--max-memory", "300MB", "--enable-actions", env={"ALEPH_CHECKPOINT": "copy"})
     (workspace / "a.txt").write_text("old")
     server.call("load_file", path="a.txt")
-    server.run("ctx = ctx.split(); huge = 'x' * 200_000_000; small = 5")
+    server.run("ctx = ctx.split(); huge = ('x' * 200_000_000,); small = 5")
     (workspace / "a.txt").write_text("newer")
     assert "now in context 'default~changed'" in server.call("load_file", path="a.txt")
     assert "must be made again: huge" in server.run_failing("sum(range(10**12))")
@@ -203,4 +203,17 @@ f = outer()
         assert client.call("exec_python", code=check, context_id=number) == "((1, 1, 1), True, True, 7)\n[set: later]"
     for number in range(1, 8):
         client.call("exec_python", code="m = re.match('t', ctx)", context_id=number)
+    assert wait_until(lambda: len(descendants(client.process.pid)) <= 5 * 3)
     assert "Make these again: m." in client.call("exec_python", code="f()", context_id=0)
+
+
+def test_evicting_a_worker_holds_up_no_cell(wire):
+    client = wire(preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (143, 143)))
+    client.initialize()
+    slow = "import time\nclass Slow:\n    def __reduce__(self): time.sleep(60)\nslow = Slow()"
+    started = time.monotonic()
+    for number in range(9):
+        client.call("load_context", content="text", context_id=number)
+        client.call("exec_python", code=slow if number == 0 else "n = 1", context_id=number)
+    assert client.call("exec_python", code="isinstance(slow, Slow)", context_id=0) == "True"
+    assert time.monotonic() - started < 30

@@ -7,6 +7,7 @@ A JSON array is a Python list, and any other container is `{tag: content}`.
 import collections
 import functools
 import json
+import math
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -16,15 +17,17 @@ class NotPlainError(Exception):
     """The value holds something that is not plain data."""
 
 
+_MAX_DECIMAL_BITS = 1024
+_MAX_DEPTH = 100
 _FACTORIES = {kind.__name__: kind for kind in (int, float, str, list, set, dict, collections.Counter)}
 _SEQUENCES: dict[str, Any] = {kind.__name__: kind for kind in (tuple, set, frozenset)}
 _MAPPINGS: dict[str, Any] = {kind.__name__: kind for kind in (dict, collections.Counter, collections.OrderedDict)}
 _HELPER_RESULTS = {"SearchResults": list, "LineChunks": list, "LineChunk": str.__str__}
 
 
-def encode(value: object, *, strict: bool = False, max_bytes: int | None = None) -> str:
-    """Encode `value`. Other data becomes an `Opaque`. With `strict` that raises `NotPlainError`, as does too much."""
-    return json.dumps(_Encoder(strict, max_bytes).tree(value), separators=(",", ":"), check_circular=False)
+def encode(value: object, *, strict: bool = False) -> str:
+    """Encode `value`. Other data becomes an `Opaque`. With `strict` that raises `NotPlainError`."""
+    return json.dumps(_Encoder(strict).tree(value), separators=(",", ":"), check_circular=False)
 
 
 def decode(text: str) -> Any:
@@ -32,26 +35,22 @@ def decode(text: str) -> Any:
 
 
 class _Encoder:
-    def __init__(self, strict: bool, max_bytes: int | None) -> None:
+    def __init__(self, strict: bool) -> None:
         self._strict = strict
-        self._room = sys.maxsize if max_bytes is None else max_bytes
         self._ancestors: set[int] = set()
 
     def tree(self, value: Any) -> object:
         kind = type(value)
-        self._room -= len(value) + 3 if kind is str or kind is bytes or kind is bytearray else 8
-        if self._room < 0:
-            raise NotPlainError
         if value is None or kind is str or kind is bool:
             return value
         if kind is float:
             # JSON has no word for infinity or NaN.
-            return value if value - value == 0 else {"float": repr(value)}
+            return value if math.isfinite(value) else {"float": repr(value)}
         if kind is int:
             # Python refuses to print a very long integer in decimal.
-            return value if value.bit_length() < 1024 else {"int": hex(value)}
+            return value if value.bit_length() < _MAX_DECIMAL_BITS else {"int": hex(value)}
         identity = id(value)
-        if identity in self._ancestors or len(self._ancestors) > 100:
+        if identity in self._ancestors or len(self._ancestors) > _MAX_DEPTH:
             return self._opaque(value)
         self._ancestors.add(identity)
         tree = self._container(value, kind) or self._scalar(value, kind) or self._opaque(value)
@@ -82,18 +81,18 @@ class _Encoder:
                 return {name: [known[0] if known else None, *self._items(value)]}
         if isinstance(value, tuple) and hasattr(kind, "_fields") and not (self._strict and _has_methods(kind)):
             return {"namedtuple": [name, list(kind._fields), self._each(value)]}
-        if (
-            name in _HELPER_RESULTS
-            and kind.__module__.startswith("aleph.")
-            and not (self._strict and name == "LineChunks")
-        ):
-            convert: Any = _HELPER_RESULTS[name]
-            plain = self.tree(convert(value))
-            # What is saved comes back into a cell, where it needs its attributes.
-            if self._strict:
-                return {name: [plain, self.tree(vars(value))]}
-            return {"plain": plain}
+        if name in _HELPER_RESULTS and kind.__module__.startswith("aleph."):
+            return self._helper_result(value, name)
         return None
+
+    def _helper_result(self, value: Any, name: str) -> dict[str, object] | None:
+        convert: Any = _HELPER_RESULTS[name]
+        if not self._strict:
+            return {"plain": self.tree(convert(value))}
+        if name == "LineChunks":
+            return None
+        # What is saved comes back into a cell, where it needs its attributes.
+        return {name: [self.tree(convert(value)), self.tree(vars(value))]}
 
     def _scalar(self, value: Any, kind: type) -> dict[str, object] | None:
         name = kind.__name__

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 
 use super::Clock;
-pub use super::host::{Host, HostCall, NoHost};
+use super::host::{Host, HostCall};
 use super::launch::{Launcher, WorkerGroup};
 use super::outcome::{Aftermath, Cause, Failure, Outcome};
 use super::protocol::{self, Action, Attachment, Call, Done, Ending, Event, Request, Rules, Stream};

@@ -1,45 +1,62 @@
 //! Running model-written Python in confined workers, without ever losing earlier work.
 //!
-//! A `Sandbox` is one namespace. It runs one `Job` at a time in its worker and gives an `Outcome`;
-//! the job reaches the rest of Aleph through a `Host`. After each job a checkpoint is made, which
-//! takes over if a later job hangs, crashes or runs out of memory.
+//! A [`Sandbox`] is one namespace. Whoever has its [`Turn`] runs one [`Job`] in its worker and gets an [`Outcome`];
+//! the job reaches the rest of Aleph through a [`Host`]. After each job a checkpoint is made, which takes over if a
+//! later job hangs, crashes or runs out of memory. A [`SavePoint`] lends the checkpoint out to be written as a
+//! [`Dump`], from which another worker can go on. [`Jobs`] is the pool of workers that have no namespace.
 
+mod binding;
+mod checkpoint;
 mod clock;
+pub mod dump;
 mod exchange;
 mod host;
 mod jobs;
 mod launch;
 mod namespace;
+mod notices;
 mod outcome;
 pub mod protocol;
 mod queue;
 mod worker;
 mod worker_lru;
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering};
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Weak};
+use std::time::Duration;
 
+pub use binding::{Binding, Shape};
+pub use checkpoint::{SavePoint, SmallDump};
 pub use clock::Clock;
+use dump::Dump;
 pub use exchange::Job;
 pub use host::{Host, HostCall, HostError, NoHost};
 pub use jobs::{JobError, Jobs, WorkOrder};
 pub use launch::{Launcher, StartError};
 use namespace::Namespace;
-pub use namespace::{Binding, COPY_PATIENCE, Exported, Shape};
 pub use outcome::{Aftermath, Cause, Crash, Failure, Outcome};
 use parking_lot::{Mutex, MutexGuard};
 pub use queue::{Queue, Slot};
 
 use crate::text::Text;
 
+/// How long a worker may take to copy variables in or out.
+pub const COPY_PATIENCE: Duration = Duration::from_secs(120);
+/// How often a call that waits for its turn looks whether it was cancelled.
+const CANCEL_CHECK_INTERVAL: Duration = Duration::from_millis(20);
+const CLOSE_PATIENCE: Duration = Duration::from_millis(100);
+
 pub struct Sandbox {
     namespace: Arc<Mutex<Namespace>>,
     /// A copy that can be read while a cell runs.
-    variables: Mutex<Vec<String>>,
+    summary: Mutex<Summary>,
     is_closed: AtomicBool,
-    cells: AtomicUsize,
-    waiting: AtomicUsize,
+}
+
+#[derive(Default)]
+struct Summary {
+    variables: Vec<String>,
+    cells: usize,
 }
 
 /// The right to run the next job.
@@ -51,47 +68,43 @@ pub struct Turn<'a> {
 impl Sandbox {
     /// No process starts until the first job.
     pub fn new(launcher: Arc<Launcher>) -> Self {
-        let namespace = Arc::new(Mutex::new(Namespace::new(launcher)));
-        let (variables, is_closed, cells, waiting) = Default::default();
-        Self { namespace, variables, is_closed, cells, waiting }
+        Self {
+            namespace: Arc::new(Mutex::new(Namespace::new(launcher))),
+            summary: Mutex::default(),
+            is_closed: AtomicBool::new(false),
+        }
     }
 
-    pub fn restore(&self, variables: Exported, names: Vec<String>, text: &Arc<Text>) {
-        self.variables.lock().clone_from(&names);
-        self.namespace.lock().restore(variables, names, text);
+    /// The first job finds these variables. Their context variable counts only while `bound` is the context's text.
+    pub fn restore(&self, dump: Dump, names: Vec<String>, bound: Weak<Text>) {
+        self.summary.lock().variables.clone_from(&names);
+        self.namespace.lock().restore(dump, names, bound);
     }
 
     /// How many jobs have ended that may have changed the variables.
     pub fn cells(&self) -> usize {
-        self.cells.load(Ordering::Relaxed)
+        self.summary.lock().cells
     }
 
-    /// Whether a job is waiting for the one that runs.
-    pub fn is_wanted(&self) -> bool {
-        self.waiting.load(Ordering::Relaxed) > 0
+    pub fn variables(&self) -> Vec<String> {
+        self.summary.lock().variables.clone()
     }
 
-    /// A turn for work that can wait. It does not count as a wish for the sandbox.
-    pub fn turn_by(&self, deadline: Instant) -> Option<Turn<'_>> {
-        self.namespace
-            .try_lock_until(deadline)
-            .filter(|_| !self.is_closed())
-            .map(|namespace| Turn { sandbox: self, namespace })
+    /// The turn, if it comes soon enough.
+    pub fn turn_within(&self, patience: Duration) -> Option<Turn<'_>> {
+        let namespace = self.namespace.try_lock_for(patience)?;
+        let turn = Turn { sandbox: self, namespace };
+        if self.is_closed() { None } else { Some(turn) }
     }
 
     /// Waits for the jobs ahead. It gives `None` if it is cancelled or the sandbox closes first.
     pub fn turn(&self, is_cancelled: &dyn Fn() -> bool) -> Option<Turn<'_>> {
-        let mut namespace = None;
-        while namespace.is_none() && !self.is_closed() && !is_cancelled() {
-            self.waiting.fetch_add(1, Ordering::Relaxed);
-            namespace = self.namespace.try_lock_for(Duration::from_millis(20));
-            self.waiting.fetch_sub(1, Ordering::Relaxed);
+        while !self.is_closed() && !is_cancelled() {
+            if let Some(turn) = self.turn_within(CANCEL_CHECK_INTERVAL) {
+                return Some(turn);
+            }
         }
-        namespace.filter(|_| !self.is_closed()).map(|namespace| Turn { sandbox: self, namespace })
-    }
-
-    pub fn variables(&self) -> Vec<String> {
-        self.variables.lock().clone()
+        None
     }
 
     pub fn is_closed(&self) -> bool {
@@ -102,24 +115,31 @@ impl Sandbox {
     pub fn close(&self) {
         self.is_closed.store(true, Ordering::Relaxed);
         // A job that is still running ends them itself, so this need not wait for it.
-        if let Some(mut namespace) = self.namespace.try_lock_for(Duration::from_millis(100)) {
+        if let Some(mut namespace) = self.namespace.try_lock_for(CLOSE_PATIENCE) {
             namespace.close();
         }
     }
 }
 
 impl Turn<'_> {
-    pub fn without_worker(&self) -> Option<Exported> {
-        self.namespace.without_worker()
+    /// The variables as they are now. `None` if no checkpoint could be made of them.
+    pub fn save_point(&mut self) -> Option<SavePoint> {
+        self.namespace.save_point()
+    }
+
+    /// The variables as a pack has them and the names of those left out, if no worker is needed to tell.
+    pub fn plain_data(&self) -> Option<(Arc<Text>, Vec<String>)> {
+        self.namespace.plain_data()
     }
 
     pub fn run(&mut self, binding: &Binding<'_>, job: Job<'_>, host: &mut dyn Host) -> Result<Outcome, StartError> {
-        let (sandbox, is_cell) = (self.sandbox, job.action.may_change_variables());
+        let sandbox = self.sandbox;
         let is_cancelled = || sandbox.is_closed() || (job.is_cancelled)();
         self.namespace.launcher.worker_lru.admit(&sandbox.namespace);
         let outcome = self.namespace.run(binding, &Job { is_cancelled: &is_cancelled, ..job }, host);
-        sandbox.variables.lock().clone_from(&self.namespace.variables);
-        sandbox.cells.fetch_add(is_cell.into(), Ordering::Relaxed);
+        let mut summary = sandbox.summary.lock();
+        summary.variables.clone_from(&self.namespace.variables);
+        summary.cells = self.namespace.cells;
         outcome
     }
 }

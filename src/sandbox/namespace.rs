@@ -1,89 +1,48 @@
 //! One namespace's worker and its checkpoint: saving after a cell, and taking over after a failure.
 
 use std::sync::{Arc, Weak};
-use std::time::Duration;
 
-use super::exchange::{self, Host, Job, NoHost, Report};
-use super::launch::{Launcher, StartError, Worker, WorkerGroup};
+use super::Binding;
+use super::checkpoint::{Checkpoint, ForkedCheckpoint, Held, SavePoint};
+use super::dump::receive::Receiver;
+use super::dump::restore::{self, Losses};
+use super::dump::{Dump, DumpError, Scope, Variable};
+use super::exchange::{self, Job, Report};
+use super::host::Host;
+use super::launch::{Launcher, StartError};
+use super::notices::NamespaceNotice;
 use super::outcome::{Aftermath, Outcome};
-use super::protocol::{self, Action, Attachment, Request, Rules};
+use super::protocol::{self, Action, Rules};
+use super::worker::WorkerGroup;
 use crate::config::values::CheckpointMode;
 use crate::process::Signal;
 use crate::text::Text;
-use crate::wording::listed;
 
+/// Beyond this, inert cells get a new checkpoint after all.
 const MAX_CHANGES_BYTES: usize = 64 << 10;
-pub const COPY_PATIENCE: Duration = Duration::from_secs(120);
-
-/// The text that cells see as their context.
-pub struct Binding<'a> {
-    pub text: Arc<Text>,
-    pub name: &'a str,
-    pub is_table: bool,
-    pub shape: &'a Shape,
-}
-
-/// What the context variable holds. Helpers read the text, whatever it is.
-#[derive(Clone, Default)]
-pub enum Shape {
-    #[default]
-    Text,
-    Json,
-    JsonLines,
-    /// A value from the embedding program. The pickle is a function that makes it from the text.
-    Object {
-        description: String,
-        pickle: Arc<[u8]>,
-    },
-}
-
-impl std::fmt::Display for Shape {
-    fn fmt(&self, out: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let value = match self {
-            Self::Text => return out.write_str("a str"),
-            Self::Json => "parsed JSON",
-            Self::JsonLines => "a list of parsed JSON lines",
-            Self::Object { description, .. } => description,
-        };
-        write!(out, "{value}. Helpers read it as text")
-    }
-}
+/// Among the changes, this stands in place of a name before the code of each cell.
+const SOURCE_KEY: &str = "__cell__";
 
 pub struct Namespace {
     pub launcher: Arc<Launcher>,
+    /// Without one, the checkpoint is a dump, and the next job starts a worker from it.
     group: Option<WorkerGroup>,
     checkpoint: Checkpoint,
+    /// Earlier checkpoints that someone is still saving.
+    lent: Vec<Weak<ForkedCheckpoint>>,
     /// The worker has changed since the checkpoint.
     pub is_unsaved: bool,
-    /// What cells have assigned since a parked copy was made, where that spared making another.
+    /// What inert cells have assigned since the checkpoint, which spared making another.
     changes: String,
-    /// The pickle of a worker that was retired. A copied checkpoint goes with it.
-    parked: Option<Arc<Text>>,
-    /// Some variable could not be pickled, and no job has run since.
-    is_pinned: bool,
+    /// How many jobs have ended that may have changed the variables.
+    pub cells: usize,
     /// The names in the worker, and so after a save also those in the checkpoint.
     pub variables: Vec<String>,
-    /// A loss between cells, which the next outcome tells of.
-    pending_notices: Option<String>,
-}
-
-#[derive(Default)]
-enum Checkpoint {
-    #[default]
-    None,
-    /// A forked copy of the worker, waiting on its own socket.
-    Parked(Worker),
-    Copied {
-        values: Arc<Text>,
-        left_out: Vec<String>,
-        bound: Weak<Text>,
-    },
-}
-
-/// The plain-data variables as the worker encoded them, a line each, and the names of the others.
-pub struct Exported {
-    pub values: Arc<Text>,
-    pub left_out: Vec<String>,
+    context_name: String,
+    /// Those of the last job. Restored variables may refer to the helpers that they allow.
+    rules: Rules,
+    /// Losses between cells, which the next outcome tells of.
+    pending_notices: Vec<NamespaceNotice>,
 }
 
 impl Namespace {
@@ -91,13 +50,15 @@ impl Namespace {
         Self {
             launcher,
             group: None,
-            checkpoint: Checkpoint::None,
+            checkpoint: Checkpoint::empty(),
+            lent: Vec::new(),
             is_unsaved: false,
             changes: String::new(),
-            parked: None,
-            is_pinned: false,
+            cells: 0,
             variables: Vec::new(),
-            pending_notices: None,
+            context_name: "ctx".to_owned(),
+            rules: Rules::default(),
+            pending_notices: Vec::new(),
         }
     }
 
@@ -105,124 +66,150 @@ impl Namespace {
         *self = Self::new(self.launcher.clone());
     }
 
-    /// The first job finds these variables, which were made with this text.
-    pub fn restore(&mut self, Exported { values, left_out }: Exported, names: Vec<String>, text: &Arc<Text>) {
-        (self.checkpoint, self.variables) =
-            (Checkpoint::Copied { values, left_out, bound: Arc::downgrade(text) }, names);
+    pub fn has_worker(&self) -> bool {
+        self.group.is_some()
     }
 
-    /// The variables, unless a worker has them.
-    pub fn without_worker(&self) -> Option<Exported> {
-        match (&self.group, &self.checkpoint) {
-            (Some(_), _) => None,
-            (None, Checkpoint::Copied { values, left_out, .. }) => {
-                Some(Exported { values: values.clone(), left_out: left_out.clone() })
-            }
-            (None, _) => Some(Exported { values: Arc::new(Text::new("")), left_out: Vec::new() }),
+    /// The first job finds these variables. `bound` is the text that their context variable was made from.
+    pub fn restore(&mut self, dump: Dump, names: Vec<String>, bound: Weak<Text>) {
+        self.checkpoint = Checkpoint { held: Held::Dumped(Arc::new(dump)), bound };
+        self.variables = names;
+    }
+
+    /// The variables as they are now. `None` if no checkpoint could be made of them.
+    pub fn save_point(&mut self) -> Option<SavePoint> {
+        self.repair();
+        self.save();
+        // If the processes were killed from outside, what was saved earlier is better than nothing.
+        let has_lost_all = self.pending_notices.iter().any(|loss| matches!(loss, NamespaceNotice::DiedWithEverything));
+        if self.is_unsaved || has_lost_all {
+            return None;
         }
+        Some(SavePoint {
+            cells: self.cells,
+            names: self.variables.clone(),
+            checkpoint: self.checkpoint.clone(),
+            changes: self.changes.clone(),
+            context_name: self.context_name.clone(),
+            max_memory: self.launcher.max_memory,
+        })
+    }
+
+    pub fn plain_data(&self) -> Option<(Arc<Text>, Vec<String>)> {
+        let dump = self.checkpoint.ready_dump().filter(|_| !self.has_worker())?;
+        Some((dump.as_plain_data()?, Variable::names(&dump.left_out)))
+    }
+
+    /// The variables that would be lost if a worker had to start from this dump.
+    pub fn lacking_in(&self, dump: &Dump) -> Vec<Variable> {
+        dump.left_out.iter().filter(|variable| self.variables.contains(&variable.name)).cloned().collect()
     }
 
     pub fn run(&mut self, binding: &Binding<'_>, job: &Job<'_>, host: &mut dyn Host) -> Result<Outcome, StartError> {
         self.repair();
         self.save();
-        let mut group = self.group.take().map_or_else(|| self.start(binding), Ok)?;
-        bind(&mut group, binding);
+        binding.name.clone_into(&mut self.context_name);
+        self.rules.clone_from(&job.rules);
+        let mut group = match self.group.take() {
+            Some(group) => group,
+            None => self.start(binding)?,
+        };
+        binding.apply_to(&mut group.worker);
         let Report { mut outcome, variables, changes } = exchange::run(&mut group, &self.launcher, job, host);
         self.group = Some(group);
         match (variables, &mut outcome.failure) {
             (Some(variables), _) => {
                 self.variables = variables;
-                let has_copy = matches!(self.checkpoint, Checkpoint::Parked(_)) && outcome.rebound.is_none();
-                match changes.filter(|changes| has_copy && self.changes.len() + changes.len() < MAX_CHANGES_BYTES) {
-                    Some(changes) => self.changes += &changes,
-                    None => self.is_unsaved |= job.action.may_change_variables(),
-                }
-                self.is_pinned &= !self.is_unsaved;
+                self.note_changes(&job.action, changes.filter(|_| outcome.rebound.is_none()));
             }
             (None, Some(failure)) => {
                 if self.is_unsaved {
-                    outcome
-                        .notices
-                        .push("The cell before this one had no checkpoint, so its variables are lost.".into());
+                    self.pending_notices.push(NamespaceNotice::NoCheckpoint);
                 }
                 failure.aftermath = self.take_over();
             }
             (None, None) => unreachable!("a worker is given up only for a cause"),
         }
-        outcome.notices.extend(self.pending_notices.take());
+        self.cells += usize::from(job.action.may_change_variables());
+        outcome.notices.extend(self.pending_notices.drain(..).map(|notice| notice.to_string()));
         Ok(outcome)
     }
 
-    /// Replaces a worker or a copy that died while it was idle.
-    fn repair(&mut self) {
-        if self.group.as_mut().is_some_and(|group| !group.worker.is_waiting()) {
-            let was_unsaved = self.is_unsaved;
-            let loss = match self.take_over() {
-                Aftermath::Lost => "the variables are lost".to_owned(),
-                _ if was_unsaved => "what the last cell set is lost".to_owned(),
-                Aftermath::RolledBack(lost) if !lost.is_empty() => format!("these are lost: {}", listed(&lost)),
-                _ => return,
-            };
-            self.pending_notices = Some(format!("The Python worker died before this cell, and {loss}."));
-        } else if let Checkpoint::Parked(copy) = &mut self.checkpoint
-            && !copy.is_waiting()
+    /// `changes` is all that the job changed, if it was an inert cell.
+    fn note_changes(&mut self, action: &Action, changes: Option<String>) {
+        if let (Action::Run { code }, Some(changes)) = (action, changes)
+            && self.checkpoint.as_forked().is_some()
+            && self.changes.len() + code.len() + changes.len() < MAX_CHANGES_BYTES
         {
+            self.changes += &format!("{}\n{changes}", serde_json::json!([SOURCE_KEY, code]));
+        } else if action.may_change_variables() {
             self.is_unsaved = true;
         }
     }
 
-    /// A new worker, with the copied variables if there are any.
+    /// Replaces a worker or a checkpoint that died while it was idle.
+    fn repair(&mut self) {
+        if self.group.as_mut().is_some_and(|group| !group.worker.is_waiting()) {
+            tracing::warn!("a worker died while it was idle");
+            let was_unsaved = self.is_unsaved;
+            let loss = match self.take_over() {
+                Aftermath::Lost => NamespaceNotice::DiedWithEverything,
+                _ if was_unsaved => NamespaceNotice::DiedWithLastCell,
+                Aftermath::RolledBack(lost) if !lost.is_empty() => NamespaceNotice::DiedWith(lost),
+                _ => return,
+            };
+            self.pending_notices.push(loss);
+        } else if self.checkpoint.as_forked().is_some_and(|forked| !forked.is_waiting()) {
+            self.is_unsaved = true;
+        }
+    }
+
+    /// A new worker, with the variables of the checkpoint.
     fn start(&mut self, binding: &Binding<'_>) -> Result<WorkerGroup, StartError> {
-        let mut group = self.launcher.start()?;
-        let Checkpoint::Copied { values, bound, .. } = &self.checkpoint else { return Ok(group) };
-        bind(&mut group, binding);
-        let with_context = Weak::ptr_eq(bound, &group.worker.bound);
-        let (action, text) = self
-            .parked
-            .as_ref()
-            .map_or((Action::Import { with_context }, values), |pickle| (Action::Unpark { with_context }, pickle));
-        if self.copy(&mut group, action, Attachment::Text(text.clone())).is_none() {
-            match self.parked.take() {
-                Some(_) => {
-                    self.pending_notices = Some("Only the variables that are plain data could be restored.".into())
+        let mut dump = self.checkpoint.ready_dump().map(|dump| Dump::clone(dump)).unwrap_or_default();
+        if !self.checkpoint.is_made_from(&binding.text) {
+            dump.forget(binding.name);
+        }
+        let mut losses = Losses::default();
+        // A part that costs the worker its life is left out of the next attempt.
+        let group = loop {
+            let mut group = self.launcher.start()?;
+            binding.apply_to(&mut group.worker);
+            match self.load(&mut group, &dump) {
+                Ok(loaded) => {
+                    losses.add(loaded);
+                    break group;
                 }
-                None => {
-                    (self.checkpoint, self.pending_notices) =
-                        (Checkpoint::None, Some("The variables could not be restored, and are lost.".into()))
-                }
+                Err(index) => losses.add(Losses::of_whole(&dump.parts.remove(index))),
             }
-            return self.start(binding);
+        };
+        if !losses.missing.is_empty() {
+            let causes = losses.causes.into_iter().collect();
+            self.pending_notices.push(NamespaceNotice::NotRestored { missing: losses.missing, causes });
         }
         Ok(group)
     }
 
-    /// Ends the worker, and keeps its variables for the next. It stays if that would lose one, unless it `may_lose`.
-    pub fn retire(&mut self, may_lose: bool) -> bool {
-        if self.is_pinned && !may_lose {
-            return false;
+    /// The error is the index of the part on which the worker failed.
+    fn load(&self, group: &mut WorkerGroup, dump: &Dump) -> Result<Losses, usize> {
+        let mut losses = Losses::default();
+        for (index, part) in dump.parts.iter().enumerate() {
+            losses.add(restore::load_part(group, &self.launcher, part, &self.rules).ok_or(index)?);
         }
-        self.repair();
-        self.save();
-        let Some(mut group) = self.group.take() else { return true };
-        let parked = self.copy(&mut group, Action::Park, Attachment::None);
-        let lacking = parked.as_ref().map_or_else(|| self.variables.clone(), |parked| parked.updated.clone());
-        let plain = (lacking.is_empty() || may_lose)
-            .then(|| self.copy(&mut group, Action::Export { max_bytes: None }, Attachment::None));
-        let Some(Outcome { value: Some(values), updated: left_out, .. }) = plain.flatten() else {
-            (self.group, self.is_pinned) = (Some(group), true);
-            return false;
-        };
-        let lost: Vec<&String> = lacking.iter().filter(|name| left_out.contains(name)).collect();
+        Ok(losses)
+    }
+
+    /// Ends the worker. The next job starts another from `evicted_state`, which must be of the current checkpoint.
+    pub fn evict(&mut self, evicted_state: &Dump) {
+        let mut dump = evicted_state.clone();
+        dump.add_changes(&std::mem::take(&mut self.changes));
+        let lost = self.lacking_in(&dump);
         if !lost.is_empty() {
-            self.pending_notices = Some(format!(
-                "Too many contexts had a worker, so this one's was ended. Make these again: {}.",
-                listed(&lost)
-            ));
+            self.variables.retain(|name| lost.iter().all(|variable| variable.name != *name));
+            self.pending_notices.push(NamespaceNotice::Evicted(lost));
         }
-        self.parked = parked.and_then(|parked| parked.value).map(Arc::new);
-        self.checkpoint = Checkpoint::Copied { values: Arc::new(values), left_out, bound: group.worker.bound.clone() };
-        self.is_unsaved = false;
-        true
+        self.checkpoint.held = Held::Dumped(Arc::new(dump));
+        self.group = None;
     }
 
     /// Makes a new checkpoint if one is due. The old one goes only once the new one exists.
@@ -231,84 +218,83 @@ impl Namespace {
             return;
         }
         let Some(mut group) = self.group.take() else { return };
-        let parked = (self.launcher.checkpoints == CheckpointMode::Fork).then(|| group.fork().ok()).flatten();
-        let spared = parked.as_ref().map(|copy| copy.pid);
-        let saved = parked.map(Checkpoint::Parked).or_else(|| {
-            let Outcome { value, updated, .. } =
-                self.copy(&mut group, Action::Export { max_bytes: None }, Attachment::None)?;
-            Some(Checkpoint::Copied { values: Arc::new(value?), left_out: updated, bound: group.worker.bound.clone() })
-        });
-        if let Some(checkpoint) = saved {
-            (self.checkpoint, self.is_unsaved, self.parked) = (checkpoint, false, None);
-            self.changes.clear();
-            group.kill_others(spared);
+        match self.fork(&mut group).or_else(|| self.dump_in_worker(&group)) {
+            Some(checkpoint) => self.replace_checkpoint(checkpoint, &group),
+            None => tracing::warn!("no checkpoint could be made"),
         }
         self.group = Some(group);
     }
 
-    fn copy(&self, group: &mut WorkerGroup, action: Action, attachment: Attachment) -> Option<Outcome> {
-        let job =
-            Job { action, attachment, rules: Rules::default(), timeout: Some(COPY_PATIENCE), is_cancelled: &|| false };
-        let Report { outcome, variables, .. } = exchange::run(group, &self.launcher, &job, &mut NoHost);
-        if variables.is_none() {
-            group.processes.signal(group.worker.pid, Signal::KILL);
+    fn fork(&self, group: &mut WorkerGroup) -> Option<Checkpoint> {
+        match self.launcher.checkpoints {
+            CheckpointMode::Fork => group.fork().ok().map(Checkpoint::forked),
+            CheckpointMode::Copy => None,
         }
-        outcome.failure.is_none().then_some(outcome)
+    }
+
+    fn dump_in_worker(&self, group: &WorkerGroup) -> Option<Checkpoint> {
+        let worker = &group.worker;
+        let receiver = Receiver {
+            scope: Scope::All,
+            in_fork: false,
+            max_memory: self.launcher.max_memory,
+            store: &self.launcher.spool,
+            is_cancelled: &|| false,
+        };
+        let received =
+            receiver.receive(&|request, attachment| Ok(protocol::send_request(&worker.channel, request, attachment)?));
+        if matches!(received, Err(DumpError::WriterFailed { .. })) {
+            group.processes.signal(worker.pid, Signal::KILL);
+        }
+        Some(Checkpoint { held: Held::Dumped(Arc::new(received.ok()?.dump)), bound: worker.bound.clone() })
+    }
+
+    fn replace_checkpoint(&mut self, checkpoint: Checkpoint, group: &WorkerGroup) {
+        if let Some(earlier) = self.checkpoint.as_forked() {
+            self.lent.push(Arc::downgrade(earlier));
+        }
+        self.checkpoint = checkpoint;
+        self.is_unsaved = false;
+        self.changes.clear();
+        self.lent.retain(|earlier| earlier.strong_count() > 0);
+        // A save has processes of its own. Strays can wait for the next checkpoint, since the keeper bounds them.
+        if self.lent.is_empty() {
+            group.kill_others(self.checkpoint.as_forked().map(|forked| forked.pid));
+        }
     }
 
     /// Gives up the worker for the checkpoint.
     fn take_over(&mut self) -> Aftermath {
-        let was_unsaved = std::mem::take(&mut self.is_unsaved);
-        if let Checkpoint::Parked(copy) = &mut self.checkpoint
-            && !copy.is_waiting()
-        {
-            self.checkpoint = Checkpoint::None;
+        let group = self.group.take();
+        let changes = std::mem::take(&mut self.changes);
+        self.is_unsaved = false;
+        if let Some(group) = group.and_then(|group| self.promote_copy(group, &changes)) {
+            self.group = Some(group);
+            self.is_unsaved = true;
+            return Aftermath::RolledBack(Vec::new());
         }
-        match (std::mem::take(&mut self.checkpoint), self.group.take()) {
-            (Checkpoint::Parked(copy), Some(mut group)) if group.processes.purge(copy.pid) => {
-                group.worker = copy;
-                let (changes, import) = (std::mem::take(&mut self.changes), Action::Import { with_context: false });
-                if changes.is_empty()
-                    || self.copy(&mut group, import, Attachment::Text(Arc::new(Text::new(changes)))).is_some()
-                {
-                    (self.group, self.is_unsaved) = (Some(group), true);
-                    return Aftermath::RolledBack(Vec::new());
-                }
-            }
-            (copied @ Checkpoint::Copied { .. }, _) if self.parked.is_some() => {
-                self.checkpoint = copied;
-                return Aftermath::RolledBack(Vec::new());
-            }
-            (Checkpoint::Copied { values, left_out, bound }, _) => {
-                self.variables.retain(|name| !left_out.contains(name));
-                self.checkpoint = Checkpoint::Copied { values, left_out: Vec::new(), bound };
-                return Aftermath::RolledBack(left_out);
-            }
-            (Checkpoint::None, _) if self.variables.is_empty() && !was_unsaved => {
-                return Aftermath::RolledBack(Vec::new());
-            }
-            _ => {}
-        }
-        self.variables.clear();
-        Aftermath::Lost
-    }
-}
-
-fn bind(group: &mut WorkerGroup, binding: &Binding<'_>) {
-    let text = Arc::downgrade(&binding.text);
-    if !Weak::ptr_eq(&group.worker.bound, &text) {
-        let bind = Request::Bind { name: binding.name, is_table: binding.is_table };
-        // If this fails, so does the next request, which reports it.
-        let _ = protocol::send_request(&group.worker.channel, &bind, &Attachment::Text(binding.text.clone()));
-        let shape = match binding.shape {
-            Shape::Text => None,
-            Shape::Json => Some(("json", Attachment::None)),
-            Shape::JsonLines => Some(("jsonl", Attachment::None)),
-            Shape::Object { pickle, .. } => Some(("pickle", Attachment::Bytes(pickle.to_vec()))),
+        let Some(mut dump) = self.checkpoint.ready_dump().map(|dump| Dump::clone(dump)) else {
+            self.checkpoint = Checkpoint::empty();
+            self.variables.clear();
+            return Aftermath::Lost;
         };
-        if let Some((form, attachment)) = shape {
-            let _ = protocol::send_request(&group.worker.channel, &Request::Shape { form }, &attachment);
+        dump.add_changes(&changes);
+        let lost = Variable::names(&self.lacking_in(&dump));
+        self.variables.retain(|name| !lost.contains(name));
+        self.checkpoint.held = Held::Dumped(Arc::new(dump));
+        Aftermath::RolledBack(lost)
+    }
+
+    /// The group with the forked checkpoint as its worker.
+    fn promote_copy(&self, mut group: WorkerGroup, changes: &str) -> Option<WorkerGroup> {
+        let mut copy = self.checkpoint.as_forked()?.take()?;
+        if !copy.is_waiting() || !group.processes.purge(copy.pid) {
+            return None;
         }
-        group.worker.bound = text;
+        group.worker = copy;
+        let mut later_cells = Dump::default();
+        later_cells.add_changes(changes);
+        self.load(&mut group, &later_cells).ok()?;
+        Some(group)
     }
 }

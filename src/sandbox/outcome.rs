@@ -125,7 +125,7 @@ impl fmt::Display for Aftermath {
             Self::RolledBack(lost) if lost.is_empty() => write!(out, "Variables are as they were before this cell."),
             Self::RolledBack(lost) => write!(
                 out,
-                "Variables are as they were before this cell, but these are not plain data and must be made \
+                "Variables are as they were before this cell, but these could not be copied and must be made \
                  again: {}.",
                 listed(lost)
             ),

@@ -8,6 +8,7 @@ use super::cells::CellError;
 use super::citations::CitationError;
 use super::contexts::ContextError;
 use super::loader::LoadError;
+use super::saving::SaveError;
 use super::search::SearchError;
 use super::settings::SettingsError;
 use super::tables::QueryError;
@@ -66,6 +67,8 @@ pub enum Error {
     Turn(#[from] crate::llm::TurnError),
 
     // Saved work.
+    #[error(transparent)]
+    Save(#[from] SaveError),
     #[error("Isolated policy requires confirm=true. Ask the user first.")]
     PackUnconfirmed,
 

@@ -1,4 +1,4 @@
-"""Saving a 200 MB context, and what automatic saving adds.
+"""Saving a 200 MB context, and what automatic saving adds, also beside 4 million rows.
 
 .venv/bin/python tests/bench/saving.py
 """
@@ -64,7 +64,56 @@ def overhead(folder):
         print(f"{label}: {on:.2f} ms with automatic saving, {off:.2f} ms without")
 
 
+ROWS = "rows = [{'id': n, 'name': f'user{n}', 'score': n / 7} for n in range(4_000_000)]"
+TRIVIAL_CELLS = {"inert": "x = 1", "not inert": "y = [len(rows)]"}
+
+
+def timed(work):
+    started = time.perf_counter()
+    work()
+    return time.perf_counter() - started
+
+
+def trivial_cells(wire):
+    """By case, the seconds of each cell."""
+
+    def cell(code):
+        return timed(lambda: wire.call("exec_python", code=code))
+
+    wire.call("load_context", content="text")
+    times = {"Right after the rows were made": []}
+    for _ in range(3):
+        wire.call("exec_python", code="rows = None")
+        wire.call("exec_python", code=ROWS)
+        times["Right after the rows were made"].append(cell("x = 1"))
+    for kind, code in TRIVIAL_CELLS.items():
+        for label, pause in [("back to back", 0), ("after a pause", 0.3)]:
+            times[f"{kind.capitalize()}, {label}"] = [time.sleep(pause) or cell(code) for _ in range(15)]
+    return times
+
+
+def beside_large_variables(folder):
+    with server(ALEPH, folder, "--no-autosave") as wire:
+        off = trivial_cells(wire)
+    with server(ALEPH, folder) as wire:
+        on = trivial_cells(wire)
+        wire.process.stdin.close()
+        exiting = timed(wire.process.wait)
+    print("| A trivial cell beside 4 million rows, median (worst) | Saving on | Saving off |\n|---|--:|--:|")
+    for case in on:
+        cells = (f"{statistics.median(each[case]) * 1000:.1f} ({max(each[case]) * 1000:.0f}) ms" for each in (on, off))
+        print(f"| {case} | {' | '.join(cells)} |")
+    with server(ALEPH, folder) as wire:
+        started = time.perf_counter()
+        if not wire.call("exec_python", code="len(rows), rows[-1]['id'], y").startswith(
+            "(4000000, 3999999, [4000000])"
+        ):
+            sys.exit("the rows did not come back")
+        print(f"Exit: {exiting:.1f} s. The first cell after the restart: {time.perf_counter() - started:.1f} s")
+        wire.process.kill()
+
+
 if __name__ == "__main__":
-    for measure in (packs, overhead):
+    for measure in (packs, overhead, beside_large_variables):
         with tempfile.TemporaryDirectory(dir=SCRATCH) as folder:
             measure(folder)

@@ -4,25 +4,28 @@ import ast
 import contextlib
 from typing import Any
 
-from aleph._core import Link, Text
+from aleph._core import Link
 from aleph._worker import inert
-from aleph._worker.exported import decode_variables
 from aleph._worker.guard import Guard, RefusedError
 from aleph._worker.namespace import Namespace
 from aleph._worker.runs import Finished, pass_values_to_final
-from aleph._worker.tracebacks import Sources
 from aleph.repl.helpers._text import as_string, is_abridged
 
 _REACH_ANY_VARIABLE = frozenset({"eval", "exec", "globals", "locals", "vars"})
+# Python refuses to print a longer integer in decimal.
+_MAX_DECIMAL_BITS = 14_000
+# A list is shown with an item on each line if it has more items than this, and its first ones more characters.
+_LONG_LIST_ITEMS = 100
+_LONG_LIST_CHARS = 10_000
+_SAMPLED_ITEMS = 1000
 _RUN_LATER = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda, ast.GeneratorExp)
 
 
 class Actions:
-    def __init__(self, link: Link, namespace: Namespace, guard: Guard, sources: Sources) -> None:
+    def __init__(self, link: Link, namespace: Namespace, guard: Guard) -> None:
         self._link = link
         self._namespace = namespace
         self._guard = guard
-        self._sources = sources
 
     def perform(self, action: dict[str, Any], attachment: Any, rules: dict[str, Any]) -> str | None:
         match action["kind"]:
@@ -42,13 +45,11 @@ class Actions:
                 arguments, keywords = _unpickle(attachment)
                 return _encode(self._namespace.toolkit.builtins(rules)[action["name"]](*arguments, **keywords))
             case "export":
-                return self._export(action["max_bytes"])
-            case "import":
-                self._import(attachment, action["with_context"])
-            case "park":
-                return self._park()
-            case "unpark":
-                self._unpark(attachment, action["with_context"])
+                return self._export()
+            case "restore":
+                from aleph._worker.restoring import restore_part
+
+                return restore_part(self._namespace, action["part"], attachment)
             case "recipe":
                 import json
 
@@ -60,7 +61,7 @@ class Actions:
     def _run(self, code: str) -> object:
         """Run a cell, and return the value of its last expression."""
         variables = self._namespace.variables
-        file = self._sources.add(code)
+        file = self._namespace.sources.add(code)
         module = ast.parse(code, file)
         nodes = list(ast.walk(module))
         self._guard.check(nodes, variables)
@@ -104,13 +105,16 @@ class Actions:
         if not rules["values_as_data"]:
             return _shown(value)
         limit = rules["max_value_chars"]
-        if limit is not None and len(text := value if isinstance(value, str) else _repr(value)) > limit:
-            self._namespace.value_was_cut = True
-            value = text[: limit + 1]
+        if limit is not None:
+            text = value if isinstance(value, str) else _repr(value)
+            if len(text) > limit:
+                self._namespace.value_was_cut = True
+                value = text[: limit + 1]
         return _encode(value)
 
     def _get(self, name: str, as_data: bool) -> str | None:
-        variables, context = self._namespace.variables, self._namespace.context
+        variables = self._namespace.variables
+        context = self._namespace.context
         if name == context.name:
             value = context.value()
         elif name in ("line_number_base", "_evidence") and name not in variables:
@@ -121,42 +125,21 @@ class Actions:
             return None
         return _encode(value) if as_data else _readable(value)
 
-    def _export(self, max_bytes: int | None) -> str:
+    def _export(self) -> str:
         from aleph._values import NotPlainError, encode
 
         namespace = self._namespace
+        names = namespace.names()
+        if not namespace.context.is_untouched():
+            names.append(namespace.context.name)
         namespace.updated = []
-        for name in namespace.names() + ([] if namespace.context.is_untouched() else [namespace.context.name]):
+        for name in names:
             try:
-                self._link.write("value", encode([name, namespace.variables[name]], strict=True, max_bytes=max_bytes))
+                self._link.write("value", encode([name, namespace.variables[name]], strict=True))
             except (NotPlainError, MemoryError):
                 namespace.updated.append(name)
             self._link.write("value", "\n")
         return ""
-
-    def _park(self) -> str:
-        from aleph._worker.parking import park
-
-        namespace, context = self._namespace, self._namespace.context
-        variables = {name: namespace.variables[name] for name in namespace.names()}
-        if not isinstance(value := namespace.variables.get(context.name, ""), str):
-            variables[context.name] = value
-        pickled, namespace.updated = park(variables, (self._sources.cells, context.is_used_by_functions))
-        return pickled
-
-    def _unpark(self, pickled: Text, with_context: bool) -> None:
-        from aleph._worker.parking import unpark
-
-        context = self._namespace.context
-        variables, (self._sources.cells, context.is_used_by_functions) = unpark(pickled.string())
-        if not with_context:
-            variables.pop(context.name, None)
-        self._namespace.variables.update(variables)
-
-    def _import(self, exported: Text, with_context: bool) -> None:
-        for name, value in decode_variables(exported).items():
-            if with_context or name != self._namespace.context.name:
-                self._namespace.variables[name] = value
 
 
 def _unpickle(data: bytes) -> Any:
@@ -173,13 +156,12 @@ def _encode(value: object) -> str:
 
 
 def _repr(value: object) -> str:
-    # Python refuses to print a very long integer in decimal.
-    return hex(value) if type(value) is int and value.bit_length() > 14_000 else repr(value)
+    return hex(value) if type(value) is int and value.bit_length() > _MAX_DECIMAL_BITS else repr(value)
 
 
 def _shown(value: object) -> str:
     """The `repr`. A long list has an item on each line, so that it can be searched if it is cut."""
-    if type(value) is list and len(value) > 100 and len(repr(value[:1000])) > 10_000:
+    if type(value) is list and len(value) > _LONG_LIST_ITEMS and len(repr(value[:_SAMPLED_ITEMS])) > _LONG_LIST_CHARS:
         return "[" + ",\n ".join(map(repr, value)) + "]"
     return _repr(value)
 

@@ -34,8 +34,12 @@ class Context:
     def bind(self, name: str, text: Text, is_table: bool) -> None:
         self.name = name
         self._variables.pop(name, None)
-        self._text, self._published, self._seen = text.labelled(self._text.base, is_table), True, _ABSENT
-        self._make, self._is_source, self.source[0] = None, False, _ABSENT
+        self._text = text.labelled(self._text.base, is_table)
+        self._published = True
+        self._seen = _ABSENT
+        self._make = None
+        self._is_source = False
+        self.source[0] = _ABSENT
 
     def shape(self, form: str, pickled: bytes | None) -> None:
         def unpickled(text: Text) -> object:
@@ -55,8 +59,10 @@ class Context:
 
     def restore(self, loaded: Text) -> None:
         self._variables.pop(self.name, None)
-        self._text, self._published = loaded.labelled(self._text.base, self._text.is_table), False
-        self._is_source, self.source[0] = self._make is not None, _ABSENT
+        self._text = loaded.labelled(self._text.base, self._text.is_table)
+        self._published = False
+        self._is_source = self._make is not None
+        self.source[0] = _ABSENT
         self.value()
 
     def number_from(self, base: int) -> None:
@@ -84,9 +90,9 @@ class Context:
     def is_untouched(self) -> bool:
         """Whether the variable is just the text that the server has."""
         value = self._variables.get(self.name, _ABSENT)
-        return value is _ABSENT or (
-            value is self._seen and (isinstance(value, str) or self._is_source) and self._published
-        )
+        if value is _ABSENT:
+            return True
+        return value is self._seen and (isinstance(value, str) or self._is_source) and self._published
 
     def is_collection(self) -> bool:
         return isinstance(self._variables.get(self.name), (dict, list, tuple))
@@ -94,13 +100,19 @@ class Context:
     def text(self) -> Text:
         value = self._variables.get(self.name, _ABSENT)
         # Anything but a string may have been changed in place.
-        if value is not _ABSENT and not (value is self._seen and (self._is_source or isinstance(value, (str, bytes)))):
-            string, self._is_source = as_string(value), False
-            if len(string) != self._text.char_count or string != self._text.string():
-                self._text, self._published = as_text(string).labelled(self._text.base, False), False
-            self._seen = value
-            self.source[0] = value if type(value) is str and self._text.string() is value else _ABSENT
+        is_as_seen = value is self._seen and (self._is_source or isinstance(value, (str, bytes)))
+        if value is not _ABSENT and not is_as_seen:
+            self._take_text_from(value)
         return self._text
+
+    def _take_text_from(self, value: object) -> None:
+        string = as_string(value)
+        self._is_source = False
+        if len(string) != self._text.char_count or string != self._text.string():
+            self._text = as_text(string).labelled(self._text.base, False)
+            self._published = False
+        self._seen = value
+        self.source[0] = value if type(value) is str and self._text.string() is value else _ABSENT
 
     def publish(self) -> bool:
         """Give the server the text if a cell has changed it, and say whether one had."""

@@ -10,38 +10,43 @@ _STATEMENTS = (ast.Expr, ast.Assign, ast.AugAssign, ast.If, ast.For, ast.Assert,
 _BUILTINS = (
     "abs all any bool dict enumerate float int len list max min print range repr round set sorted str sum tuple zip"
 )
-_HARMLESS = frozenset((*helpers.CONTEXT_HELPER_NAMES, *_BUILTINS.split()))
-_LONGEST = 2000
+_HARMLESS_FUNCTIONS = frozenset((*helpers.CONTEXT_HELPER_NAMES, *_BUILTINS.split()))
+_MAX_VALUE_BYTES = 2000
 
 
 def assigned_names(nodes: list[ast.AST], variables: dict[str, Any], context_name: str) -> set[str] | None:
     """`None` unless every object that the cell can reach is immutable or of its own making."""
-    assigned, used = set[str](), set[str]()
-    for node in nodes:
-        if isinstance(node, ast.Name):
-            (used if isinstance(node.ctx, ast.Load) else assigned).add(node.id)
-        elif isinstance(node, ast.stmt) and not isinstance(node, _STATEMENTS):
-            return None
-        elif isinstance(node, ast.Attribute) and (node.attr.startswith("_") or not isinstance(node.ctx, ast.Load)):
-            return None
+    if any(map(_may_have_effects, nodes)):
+        return None
+    names = [node for node in nodes if isinstance(node, ast.Name)]
+    assigned = {name.id for name in names if not isinstance(name.ctx, ast.Load)}
+    if context_name in assigned:
+        return None
 
     def is_safe(name: str) -> bool:
         if name in variables:
             return type(variables[name]) in _IMMUTABLE
-        return name in _HARMLESS or name == context_name or (name in assigned and name not in variables["__builtins__"])
+        is_new_variable = name in assigned and name not in variables["__builtins__"]
+        return is_new_variable or name in _HARMLESS_FUNCTIONS or name == context_name
 
-    # `x += …` reads x too.
-    return assigned if context_name not in assigned and all(map(is_safe, used | assigned)) else None
+    # Assigned names are checked too, since `x += …` reads x.
+    return assigned if all(is_safe(name.id) for name in names) else None
+
+
+def _may_have_effects(node: ast.AST) -> bool:
+    if isinstance(node, ast.Attribute):
+        return node.attr.startswith("_") or not isinstance(node.ctx, ast.Load)
+    return isinstance(node, ast.stmt) and not isinstance(node, _STATEMENTS)
 
 
 def changes(names: set[str], variables: dict[str, Any]) -> str | None:
     """The values as an export has them, if they are small and immutable."""
-    values = [(name, variables[name]) for name in names if name in variables]
-    for name, value in values:
-        if type(value) not in _IMMUTABLE or value.__sizeof__() > _LONGEST or name.startswith("__"):
+    values = {name: variables[name] for name in names if name in variables}
+    for name, value in values.items():
+        if type(value) not in _IMMUTABLE or value.__sizeof__() > _MAX_VALUE_BYTES or name.startswith("__"):
             return None
     if not values:
         return ""
     from aleph._values import encode
 
-    return "".join(f"{encode(list(pair))}\n" for pair in values)
+    return "".join(f"{encode([name, value])}\n" for name, value in values.items())

@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use super::Stream;
+use crate::sandbox::dump::Label;
 
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
@@ -26,6 +27,12 @@ pub enum Request<'a> {
     },
     /// Fork a copy that says `Ready` on the attached socket and then waits there.
     Fork,
+    /// Write a dump of the variables to the attached socket, without those that are `skipped`.
+    Dump {
+        in_fork: bool,
+        only_small: bool,
+        skipped: &'a [String],
+    },
     /// The result of a `Call`.
     Answer {
         value: &'a Value,
@@ -55,29 +62,20 @@ pub enum Action {
         name: String,
     },
     /// Give the plain-data variables as the value; `updated` names the others.
-    Export {
-        /// A variable that would take more counts as not plain.
-        max_bytes: Option<usize>,
-    },
-    /// Give the variables as a pickle in base64; `updated` names those that it lacks.
-    Park,
-    /// Take back what `Park` gave.
-    Unpark {
-        with_context: bool,
+    Export,
+    /// Read one part of a dump from the attached socket, and give its `Losses` as JSON.
+    Restore {
+        part: Label,
     },
     /// Give the result as JSON. `code` makes the recipe if there is none; `_worker/recipes.py` has the rest.
     Recipe {
         request: Value,
     },
-    /// Take back what `Export` gave. The context variable is stale if the text was loaded again.
-    Import {
-        with_context: bool,
-    },
 }
 
 impl Action {
     pub fn may_change_variables(&self) -> bool {
-        !matches!(self, Self::Get { .. } | Self::Prepare | Self::Export { .. })
+        !matches!(self, Self::Get { .. } | Self::Prepare | Self::Export)
     }
 }
 

@@ -12,6 +12,7 @@ use std::time::Duration;
 
 use serde_json::Value;
 
+use super::saving::CellStart;
 use super::tables::Tables;
 use super::{Context, ContextError, Contexts, Error, Models, Resources, Runs, Searcher, Snapshot};
 use crate::config::values::{ContextPolicy, Format};
@@ -119,6 +120,7 @@ impl Cells {
         let Some(mut turn) = context.sandbox.turn(&is_cancelled) else {
             return Err(if context.sandbox.is_closed() { replaced() } else { Error::Cancelled });
         };
+        let _running = CellStart::mark(context, &mut turn);
         let snapshot = context.snapshot();
         let job = Job {
             action: cell.action,

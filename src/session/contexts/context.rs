@@ -9,6 +9,7 @@ use super::notes::Notes;
 use super::notices::{ContextNotice, PendingNotices};
 use super::{Origin, Snapshot};
 use crate::sandbox::Sandbox;
+use crate::session::saving::CellStart;
 
 pub struct Context {
     pub id: String,
@@ -19,6 +20,7 @@ pub struct Context {
     /// For the next reply about this context.
     pub pending_notices: PendingNotices,
     pub sandbox: Sandbox,
+    pub(in crate::session) cell_start: CellStart,
     /// A cell made it with `put_context`, and so a cell may replace it.
     pub(in crate::session) is_from_put: bool,
 }
@@ -33,6 +35,7 @@ impl Context {
             calls: AtomicUsize::new(0),
             pending_notices: PendingNotices::default(),
             sandbox,
+            cell_start: CellStart::default(),
             is_from_put: false,
         }
     }

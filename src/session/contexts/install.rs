@@ -15,7 +15,9 @@ impl Contexts {
     /// and citations would silently describe text that is gone.
     pub(in crate::session) fn install(&self, id: &str, loaded: Loaded) -> Result<Loaded, Error> {
         let Loaded { snapshot, mut notices } = loaded;
-        notices.extend(self.adopt_offer(id, &snapshot));
+        if let Some(saved) = self.saved_work().filter(|_| !self.has(id)) {
+            notices.extend(saved.adopt(id, &snapshot, self));
+        }
         let Ok(existing) = self.get(id) else {
             self.insert(id, snapshot.clone())?;
             return Ok(Loaded { snapshot, notices });

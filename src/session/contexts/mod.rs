@@ -20,9 +20,11 @@ pub use notices::PendingNotices;
 use parking_lot::Mutex;
 pub use snapshot::{Origin, Snapshot};
 
-use super::saving::Keeping;
-use super::{Error, Resources};
+use super::saving::SavedWork;
+use super::{Error, Resources, Restorable};
+use crate::config::values::ContextPolicy;
 use crate::sandbox::Sandbox;
+use crate::task::Task;
 use crate::text::Text;
 use crate::wording::listed;
 
@@ -61,7 +63,8 @@ pub struct Contexts {
     live: Mutex<IndexMap<String, Arc<Context>>>,
     /// How many `output-N` ids have been given out.
     outputs: AtomicUsize,
-    pub(super) keeping: OnceLock<Keeping>,
+    /// Set if this session saves its work unasked.
+    pub(super) saved_work: OnceLock<SavedWork>,
     /// For the next reply, whatever it is about.
     pub pending_notices: PendingNotices,
 }
@@ -72,7 +75,7 @@ impl Contexts {
             resources,
             live: Mutex::default(),
             outputs: AtomicUsize::new(0),
-            keeping: OnceLock::new(),
+            saved_work: OnceLock::new(),
             pending_notices: PendingNotices::default(),
         }
     }
@@ -109,6 +112,34 @@ impl Contexts {
         Ok(live.get(id).cloned().ok_or_else(unknown)?)
     }
 
+    /// `None` also once the policy has become `isolated`.
+    pub(super) fn saved_work(&self) -> Option<&SavedWork> {
+        self.saved_work.get().filter(|_| self.resources.settings().context_policy == ContextPolicy::Trusted)
+    }
+
+    /// The context, restored first if it was only saved.
+    pub fn open(&self, id: &str, task: &Task) -> Result<Arc<Context>, Error> {
+        match (self.get(id), self.saved_work()) {
+            (Err(_), Some(saved)) => saved.open(id, self, task),
+            (loaded, _) => loaded,
+        }
+    }
+
+    /// The saved contexts that `open` would restore, and why the pack of `aleph-rlm` is not among them.
+    pub fn restorable(&self, task: &Task) -> (Vec<Restorable>, Option<String>) {
+        self.saved_work().map(|saved| saved.list(self, task)).unwrap_or_default()
+    }
+
+    /// Whether saved work of this id would be restored on first use.
+    pub(super) fn is_restorable(&self, id: &str) -> bool {
+        self.saved_work().is_some_and(|saved| saved.has(id))
+    }
+
+    /// A line for the server's instructions.
+    pub fn restorable_notice(&self) -> Option<String> {
+        self.saved_work()?.notice()
+    }
+
     /// Drops a context with its saved work, and with what the store holds for it alone.
     pub fn unload(&self, id: &str) -> Result<(), Error> {
         let source = self.source_paths().into_iter().find(|(other, _)| other == id);
@@ -123,7 +154,8 @@ impl Contexts {
     /// The id and the path of each context, loaded or saved, that came from a file or a folder.
     fn source_paths(&self) -> Vec<(String, PathBuf)> {
         let source = |context: Arc<Context>| Some((context.id.clone(), context.snapshot().source?.path.clone()));
-        self.all().into_iter().filter_map(source).chain(self.restorable_paths()).collect()
+        let saved = self.saved_work().map(SavedWork::paths).unwrap_or_default();
+        self.all().into_iter().filter_map(source).chain(saved).collect()
     }
 
     /// As `unload`, but the store keeps what it has.
@@ -131,7 +163,7 @@ impl Contexts {
         let removed = self.live.lock().shift_remove(id);
         match removed {
             Some(context) => context.sandbox.close(),
-            None if self.withdraw_offer(id) => {}
+            None if self.saved_work().is_some_and(|saved| saved.delete(id, self)) => {}
             None => return self.get(id).map(drop),
         }
         Ok(())
@@ -164,7 +196,7 @@ impl Contexts {
     pub(super) fn put_made(&self, id: &str, text: Arc<Text>, base: usize) -> Result<(), Error> {
         check_id(id)?;
         let snapshot = Snapshot::plain(text, base, Origin::Cell);
-        self.move_offer_aside(id);
+        self.move_saved_aside(id);
         let mut live = self.live.lock();
         match live.get(id) {
             Some(existing) if existing.is_from_put => existing.update(|current| *current = snapshot),
@@ -190,11 +222,17 @@ impl Contexts {
     }
 
     pub(super) fn put(&self, context: Context) -> Result<Arc<Context>, Error> {
-        self.move_offer_aside(&context.id);
-        self.put_beside_offers(context)
+        self.move_saved_aside(&context.id);
+        self.put_beside_saved(context)
     }
 
-    pub(super) fn put_beside_offers(&self, context: Context) -> Result<Arc<Context>, Error> {
+    fn move_saved_aside(&self, id: &str) {
+        if let Some(saved) = self.saved_work() {
+            saved.move_aside(id, self);
+        }
+    }
+
+    pub(super) fn put_beside_saved(&self, context: Context) -> Result<Arc<Context>, Error> {
         let context = Arc::new(context);
         let mut live = self.live.lock();
         if live.len() >= MAX_CONTEXTS && !live.contains_key(&context.id) {

@@ -20,6 +20,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::SystemTime;
 
+pub(super) use difference::FileChange;
 use extraction::InWorker;
 pub use manifest::Manifest;
 use reuse::{FileIdentity, Reusable};

@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 use std::path::Path;
-use std::sync::Arc;
+use std::sync::atomic::Ordering;
+use std::sync::{Arc, Weak};
 
 use jiff::Timestamp;
 use jiff::tz::TimeZone;
@@ -11,13 +12,19 @@ use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
 use serde_json::{Value, json};
 
+use super::context_folder::Variables;
+use super::errors::Damage;
+use super::notices::SaveNotice;
 use crate::config::values::{self, Format};
-use crate::sandbox::{Exported, Sandbox};
+use crate::sandbox::Sandbox;
+use crate::sandbox::dump::Dump;
 use crate::session::evidence::{Evidence, Item, Kind};
 use crate::session::notes::Notes;
 use crate::session::{Context, Origin, Resources, Snapshot};
 use crate::text::{Layout, Page, Text, prefix};
-use crate::wording::listed;
+
+const PREVIEW_CHARS: usize = 500;
+const CHARS_PER_TOKEN: usize = 4;
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
@@ -42,7 +49,7 @@ pub struct Record<'a> {
     made_by_code: bool,
     from_put_context: bool,
     places: Layout,
-    skipped_variables: Vec<String>,
+    pub skipped_variables: Vec<String>,
     /// These two may be large, so whoever writes the record adds them.
     #[serde(borrow, skip_serializing)]
     pub variables: Vec<&'a RawValue>,
@@ -73,8 +80,9 @@ pub struct Restored {
     pub id: String,
     pub snapshot: Snapshot,
     pub notices: Vec<String>,
-    pub names: Vec<String>,
-    variables: Exported,
+    pub variables: Variables,
+    /// Otherwise a saved value of the context variable is stale.
+    pub is_text_as_saved: bool,
     pub evidence: Evidence,
     notes: Notes,
     calls: usize,
@@ -85,22 +93,16 @@ pub fn local_time(time: Timestamp) -> String {
     TimeZone::system().to_datetime(time).strftime("%Y-%m-%dT%H:%M:%S%.6f").to_string()
 }
 
+/// `None` unless the line is a pair of name and value.
+pub fn variable_name(line: &str) -> Option<String> {
+    let (name, IgnoredAny) = serde_json::from_str(line).ok()?;
+    Some(name)
+}
+
 impl Record<'_> {
-    pub fn of(context: &Context, snapshot: &Snapshot, root: &Path, skipped_variables: &[String]) -> Self {
-        let (text, notes) = (&snapshot.text, context.notes.lock().clone());
-        let saved = |item: &Item| SavedItem {
-            source: item.kind.name().into(),
-            line_range: item.is_placed.then_some(item.lines),
-            pattern: item.pattern.clone(),
-            snippet: item.snippet.clone(),
-            note: item.note.clone(),
-            timestamp: Some(local_time(item.at)),
-            path: item.path.clone(),
-            page: item.page.clone(),
-            bytes: item.bytes.clone(),
-            is_repeated: item.is_repeated,
-            made_by_code: item.origin != Origin::Loaded,
-        };
+    /// Without evidence and notes, which `set_work` adds.
+    pub fn of(context: &Context, snapshot: &Snapshot, root: &Path) -> Self {
+        let text = &snapshot.text;
         Self {
             schema: "aleph.session.v1".into(),
             session_id: Some(context.id.clone()),
@@ -113,27 +115,30 @@ impl Record<'_> {
                 "size_bytes": text.len(),
                 "size_chars": text.char_count(),
                 "size_lines": text.line_count(),
-                "size_tokens_estimate": text.char_count() / 4,
+                "size_tokens_estimate": text.char_count() / CHARS_PER_TOKEN,
                 "structure_hint": null,
-                "sample_preview": prefix(text.as_str(), 500),
+                "sample_preview": prefix(text.as_str(), PREVIEW_CHARS),
             }),
-            think_history: notes.thoughts,
-            confidence_history: notes.confidences,
             workspace_binding: snapshot.source.as_ref().map_or(Value::Null, |source| source.binding(root)),
-            tasks: notes.tasks,
-            task_counter: notes.last_task,
-            evidence: context.evidence.lock().items().iter().map(saved).collect(),
             made_by_code: snapshot.origin != Origin::Loaded,
             from_put_context: context.is_from_put,
             places: text.layout().clone(),
-            skipped_variables: skipped_variables.to_vec(),
             ..Self::default()
         }
     }
 
+    pub fn set_work<'a>(&mut self, evidence: impl Iterator<Item = &'a Item>, notes: Notes) {
+        self.evidence = evidence.map(SavedItem::of).collect();
+        self.think_history = notes.thoughts;
+        self.confidence_history = notes.confidences;
+        self.tasks = notes.tasks;
+        self.task_counter = notes.last_task;
+    }
+
     /// For a text that is read from its file again.
     pub fn leave_out_text(&mut self) {
-        (self.meta, self.places) = Default::default();
+        self.meta = Value::Null;
+        self.places = Layout::default();
     }
 
     pub fn id(&self) -> Option<&str> {
@@ -148,9 +153,9 @@ impl Record<'_> {
         usize::from(self.line_number_base != 0)
     }
 
-    pub fn snapshot(&self, text: Text) -> Result<Snapshot, String> {
+    pub fn snapshot(&self, text: Text) -> Result<Snapshot, Damage> {
         if !self.places.fits(&text) {
-            return Err("its places do not fit its text.".into());
+            return Err(Damage::Places);
         }
         let format = self.meta["format"]
             .as_str()
@@ -161,31 +166,45 @@ impl Record<'_> {
         Ok(Snapshot { format: format.unwrap_or(Format::Text), ..plain })
     }
 
-    /// `values` has a line for each variable.
-    pub fn restore(&self, id: &str, snapshot: Snapshot, values: Arc<Text>) -> Result<Restored, String> {
-        let name = |line| serde_json::from_str::<(String, IgnoredAny)>(line).map(|(name, _)| name);
-        let names = values.as_str().lines().filter(|line| !line.is_empty()).map(name).collect::<Result<Vec<_>, _>>();
-        let mut names = names.map_err(|_| "a variable is not a pair of name and value.")?;
+    /// `lines` has a pair of name and value for each variable.
+    pub fn plain_variables(&self, lines: Arc<Text>) -> Result<Variables, Damage> {
+        let pairs = lines.as_str().lines().filter(|line| !line.is_empty());
+        let mut names: Vec<String> = pairs.map(variable_name).collect::<Option<_>>().ok_or(Damage::Variable)?;
+        let dump = Dump::of_plain_data(lines, names.clone(), &self.skipped_variables);
         names.retain(|name| name != "ctx");
+        Ok(Variables { names, dump })
+    }
+
+    pub fn restore(&self, id: &str, snapshot: Snapshot, variables: Variables) -> Result<Restored, Damage> {
         let mut evidence = Evidence::default();
         for item in self.evidence.iter().filter_map(SavedItem::restore) {
             if item.kind.is_citation() {
-                evidence.cite(item).map_err(|error| error.to_string())?
+                evidence.cite(item)?;
             } else {
-                evidence.note(item)
+                evidence.note(item);
             }
         }
-        let skipped = &self.skipped_variables;
-        let notice = (!skipped.is_empty()).then(|| format!("Not saved, so make them again: {}.", listed(skipped)));
-        let (thoughts, confidences) = (self.think_history.clone(), self.confidence_history.clone());
+        let mut notices = Vec::new();
+        if !variables.dump.older.is_empty() {
+            notices.push(SaveNotice::Older(&variables.dump.older).to_string());
+        }
+        if !variables.dump.left_out.is_empty() {
+            notices.push(SaveNotice::LeftOut(&variables.dump.left_out).to_string());
+        }
+        let notes = Notes {
+            thoughts: self.think_history.clone(),
+            confidences: self.confidence_history.clone(),
+            tasks: self.tasks.clone(),
+            last_task: self.task_counter,
+        };
         Ok(Restored {
             id: id.to_owned(),
             snapshot,
-            notices: notice.into_iter().collect(),
-            names,
-            variables: Exported { values, left_out: skipped.clone() },
+            notices,
+            variables,
+            is_text_as_saved: true,
             evidence,
-            notes: Notes { thoughts, confidences, tasks: self.tasks.clone(), last_task: self.task_counter },
+            notes,
             calls: self.iterations,
             is_from_put: self.from_put_context,
         })
@@ -197,6 +216,22 @@ fn origin(is_made_by_code: bool) -> Origin {
 }
 
 impl SavedItem {
+    fn of(item: &Item) -> Self {
+        Self {
+            source: item.kind.name().into(),
+            line_range: item.is_placed.then_some(item.lines),
+            pattern: item.pattern.clone(),
+            snippet: item.snippet.clone(),
+            note: item.note.clone(),
+            timestamp: Some(local_time(item.at)),
+            path: item.path.clone(),
+            page: item.page.clone(),
+            bytes: item.bytes.clone(),
+            is_repeated: item.is_repeated,
+            made_by_code: item.origin != Origin::Loaded,
+        }
+    }
+
     fn restore(&self) -> Option<Item> {
         let time = |text: &String| TimeZone::system().to_timestamp(text.parse().ok()?).ok();
         Some(Item {
@@ -221,11 +256,13 @@ impl Restored {
     /// No process starts until the first cell.
     pub fn into_context(self, resources: &Resources) -> Context {
         let sandbox = Sandbox::new(resources.launcher.clone());
-        sandbox.restore(self.variables, self.names, &self.snapshot.text);
+        let bound = if self.is_text_as_saved { Arc::downgrade(&self.snapshot.text) } else { Weak::new() };
+        sandbox.restore(self.variables.dump, self.variables.names, bound);
         let mut context = Context::new(&self.id, self.snapshot, sandbox);
         context.is_from_put = self.is_from_put;
-        (*context.evidence.lock(), *context.notes.lock()) = (self.evidence, self.notes);
-        context.calls.store(self.calls, std::sync::atomic::Ordering::Relaxed);
+        *context.evidence.lock() = self.evidence;
+        *context.notes.lock() = self.notes;
+        context.calls.store(self.calls, Ordering::Relaxed);
         context
     }
 }

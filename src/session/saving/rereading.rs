@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::folder;
+use super::context_folder::hash_of;
 use super::record::Record;
 use crate::ingest::{ReaderVersion, escapes};
 use crate::session::evidence::{Evidence, Item};
 use crate::session::loader::Source;
-use crate::session::{Contexts, Error, Input, LoadOptions, Loaded, Loader, Origin, Snapshot};
+use crate::session::{Error, Input, LoadOptions, Loaded, Loader, Origin, Resources, Snapshot};
 use crate::task::Task;
 use crate::text::Text;
 use crate::text::quote::Quote;
@@ -23,15 +23,15 @@ pub struct EarlierReading {
     pub is_same_data: bool,
 }
 
-impl Contexts {
+impl EarlierReading {
     /// `None` if this release saved the record. `path` has just been read, so the guard has allowed it.
-    pub(super) fn read_as_saved(
-        &self,
+    pub fn of(
         path: &Path,
         record: &Record<'_>,
         saved_hash: &str,
+        resources: &Resources,
         task: &Task,
-    ) -> Result<Option<EarlierReading>, Error> {
+    ) -> Result<Option<Self>, Error> {
         let binding = &record.workspace_binding;
         let version = Source::version_in(binding);
         if version == ReaderVersion::Current {
@@ -39,12 +39,12 @@ impl Contexts {
         }
         let (encoding, format) = Source::reading_in(binding);
         let options = LoadOptions { format, base: record.base(), encoding: encoding.as_deref(), version };
-        match Loader::new(self.resources.clone()).read(Input::UsersPath(path), &options, None, task) {
+        match Loader::new(resources.clone()).read(Input::UsersPath(path), &options, None, task) {
             Ok(Loaded { snapshot, .. }) => {
                 // The readers of documents and archives have no earlier version here, so only stamps vouch for those.
-                let is_same_data = folder::hash(&snapshot.text) == saved_hash
+                let is_same_data = hash_of(&snapshot.text) == saved_hash
                     || snapshot.source.as_ref().is_some_and(|source| source.has_stamps_of(binding));
-                Ok(Some(EarlierReading { snapshot, is_same_data }))
+                Ok(Some(Self { snapshot, is_same_data }))
             }
             Err(_) if task.is_cancelled() => Err(Error::Cancelled),
             // That release had read them, so they have changed.
@@ -91,12 +91,14 @@ impl Rereading<'_> {
         if item.origin != Origin::Loaded || span_of(item, self.now).is_some() {
             return None;
         }
-        let (before, now) = (&self.before.text, &self.now.text);
+        let before = &self.before.text;
+        let now = &self.now.text;
         let Some(span) = span_of(item, self.before) else {
             // In a file that has changed, the same words elsewhere may mean something else.
             return if self.is_same_data && item.kind.is_citation() { self.find_snippet(item) } else { None };
         };
-        let (old_file, new_file) = (file_of(item, before)?, file_of(item, now)?);
+        let old_file = file_of(item, before)?;
+        let new_file = file_of(item, now)?;
         if let Some(bytes) = without_escapes(before, &old_file, &span, now, &new_file) {
             return Some(bytes);
         }
@@ -147,7 +149,8 @@ fn without_escapes(
     let old_line = before.line_at(span.start);
     let new_line = now.line_at(new_file.start) + old_line - before.line_at(old_file.start);
     let cleaned_up_to = |end: usize| escapes::strip(&before.as_str()[before.line_start(old_line)..end]).0;
-    let (lead, whole) = (cleaned_up_to(span.start), cleaned_up_to(span.end));
+    let lead = cleaned_up_to(span.start);
+    let whole = cleaned_up_to(span.end);
     let start = now.line_start(new_line.min(now.line_count()));
     let is_there = lead.len() < whole.len() && now.as_str().get(start..new_file.end)?.starts_with(&whole);
     is_there.then(|| start + lead.len()..start + whole.len())
@@ -161,13 +164,18 @@ fn markup_pattern(visible: &str) -> Option<String> {
     // The reader of pages adds list markers, and signs for powers and struck-out text.
     static ADDED: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?m)^[ \t]*(?:[-•]|[0-9A-Za-z]{1,4}\.) |~~|\^").expect("a constant"));
-    let pattern_of = |c: char| match c.is_ascii_alphanumeric() {
-        true => c.to_string(),
-        false => format!("(?:&#?[0-9A-Za-z]+;|{})", regex::escape(&c.to_string())),
-    };
     let written = ADDED.replace_all(visible, "");
-    let chars: Vec<String> = written.chars().filter(|c| !c.is_whitespace()).take(MAX_CHARS).map(pattern_of).collect();
+    let chars: Vec<String> = written.chars().filter(|c| !c.is_whitespace()).take(MAX_CHARS).map(char_pattern).collect();
     (!chars.is_empty()).then(|| chars.join(GAP))
+}
+
+/// A pattern for the character, or for an entity in its place.
+fn char_pattern(c: char) -> String {
+    if c.is_ascii_alphanumeric() {
+        c.to_string()
+    } else {
+        format!("(?:&#?[0-9A-Za-z]+;|{})", regex::escape(&c.to_string()))
+    }
 }
 
 /// The match outside tags and scripts that follows `earlier` others, or else the last.
