@@ -47,11 +47,11 @@ pub struct Layout {
 impl Layout {
     /// Whether a layout from outside describes this text, so that nothing in it can point astray.
     pub fn fits(&self, text: &Text) -> bool {
-        let covers_every_line = self.files.iter().map(|file| file.lines.len()).sum::<usize>() == text.line_count();
+        let covers_every_line = || self.files.iter().map(|file| file.lines.len()).sum::<usize>() == text.line_count();
         are_in_order(self.files.iter().map(|file| &file.lines), text)
             && are_in_order(self.pages.iter().map(|page| &page.lines), text)
             && self.files.iter().all(|file| file.is_whole_lines_of(text))
-            && (self.files.is_empty() || covers_every_line)
+            && (self.files.is_empty() || covers_every_line())
             && self.headings.iter().all(|heading| heading.line < text.line_count())
     }
 
