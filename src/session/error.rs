@@ -89,10 +89,6 @@ pub enum Error {
     Settings(#[from] SettingsError),
     #[error("Aleph {0}.")]
     Storage(#[from] io::Error),
-
-    /// The text says what to do instead.
-    #[error("{0}")]
-    Refused(String),
 }
 
 impl From<IngestError> for Error {
@@ -112,10 +108,6 @@ impl From<JobError> for Error {
 }
 
 impl Error {
-    pub fn refused(why: impl std::fmt::Display) -> Self {
-        Self::Refused(why.to_string())
-    }
-
     pub fn is_unknown_context(&self) -> bool {
         matches!(self, Self::Context(ContextError::Unknown { .. }))
     }
