@@ -12,9 +12,10 @@ use serde_json::Value;
 
 use super::Clock;
 use super::host::{Host, HostCall};
-use super::launch::{Launcher, WorkerGroup};
+use super::launch::Launcher;
 use super::outcome::{Aftermath, Cause, Failure, Outcome};
 use super::protocol::{self, Action, Attachment, Call, Done, Ending, Event, Request, Rules, Stream};
+use super::worker::WorkerGroup;
 use crate::process::Signal;
 use crate::text::{Builder, Text, ends};
 

@@ -7,7 +7,7 @@ use std::sync::{OnceLock, Weak};
 
 use super::protocol::{self, Attachment, Role, Start};
 use super::worker::await_ready;
-pub use super::worker::{Worker, WorkerGroup};
+use super::worker::{Worker, WorkerGroup};
 use crate::config::values::CheckpointMode;
 use crate::config::{HostPython, Settings};
 use crate::confine::{CommandPolicy, Grants, Policy, Protection, Route, worker_paths};

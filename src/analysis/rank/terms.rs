@@ -45,6 +45,40 @@ fn is_in_word(c: char) -> bool {
     if c.is_ascii() { c.is_ascii_alphanumeric() || c == '_' } else { c.is_alphanumeric() || is_combining_mark(c) }
 }
 
+/// The classes of bytes that may be in a word, as bits. Most words need only one look at each byte.
+const LOWERCASE: u8 = 1;
+const DIGIT: u8 = 2;
+const MAY_START_PART: u8 = 4;
+const WIDE: u8 = 8;
+
+static CLASSES: [u8; 256] = {
+    let mut classes = [0; 256];
+    let mut byte = 0;
+    while byte < classes.len() {
+        classes[byte] = match byte as u8 {
+            b'a'..=b'z' => LOWERCASE,
+            b'0'..=b'9' => DIGIT,
+            b'A'..=b'Z' | b'_' => MAY_START_PART,
+            0x80.. => WIDE,
+            _ => 0,
+        };
+        byte += 1;
+    }
+    classes
+};
+
+/// How many of the first bytes may be in a word, and the classes among them.
+fn leading_run(bytes: &[u8]) -> (usize, u8) {
+    let mut classes = 0;
+    for (length, &byte) in bytes.iter().enumerate() {
+        match CLASSES[usize::from(byte)] {
+            0 => return (length, classes),
+            class => classes |= class,
+        }
+    }
+    (bytes.len(), classes)
+}
+
 impl Tokenizer {
     pub fn new() -> Self {
         Self { stemmer: Stemmer::create(Algorithm::English), known: HashMap::default() }
@@ -52,13 +86,29 @@ impl Tokenizer {
 
     /// Gives each term with the offset of its word.
     pub fn read(&mut self, text: &str, mut emit: impl FnMut(Term, usize)) {
-        for word in text.split(|c| !is_in_word(c)).filter(|word| !word.is_empty()) {
-            let offset = word.as_ptr() as usize - text.as_ptr() as usize;
-            if word.is_ascii() {
-                self.read_word(word, &mut |term| emit(term, offset));
-            } else {
-                self.read_mixed_scripts(word, offset, &mut emit);
+        let mut start = 0;
+        while start < text.len() {
+            let (length, classes) = leading_run(&text.as_bytes()[start..]);
+            let run = &text[start..start + length];
+            if classes & WIDE != 0 {
+                self.read_wide_run(run, start, &mut emit);
+            } else if classes & MAY_START_PART != 0 {
+                self.read_word(run, &mut |term| emit(term, start));
+            } else if classes & DIGIT != 0 {
+                emit(hash(run), start);
+            } else if length > 0 {
+                emit(self.term(run), start);
             }
+            // The byte that ended the run is ASCII.
+            start += length + 1;
+        }
+    }
+
+    /// Beyond ASCII, only the characters tell where the words are.
+    fn read_wide_run(&mut self, run: &str, run_offset: usize, emit: &mut impl FnMut(Term, usize)) {
+        for word in run.split(|c| !is_in_word(c)).filter(|word| !word.is_empty()) {
+            let offset = run_offset + (word.as_ptr() as usize - run.as_ptr() as usize);
+            self.read_mixed_scripts(word, offset, emit);
         }
     }
 

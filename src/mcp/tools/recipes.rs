@@ -225,8 +225,7 @@ impl<'a> Job<'a> {
     }
 
     fn answer(&self, call: &Call<'_>, context: Option<Arc<Context>>, output: Output) -> Answer {
-        let mut request = json!(self);
-        request["has_context"] = context.is_some().into();
+        let request = json!(self);
         let outcome = call.session.cells.recipe(context.as_deref(), request, call.task)?;
         match &outcome.failure {
             Some(failure) if output.is_json() => return Ok(Reply::error(failure, true).with_notices(&outcome.notices)),

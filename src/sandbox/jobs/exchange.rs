@@ -9,10 +9,11 @@ use std::time::Instant;
 use super::{JobError, Output, WorkOrder};
 use crate::sandbox::Cause;
 use crate::sandbox::exchange::{MAX_ERROR_CHARS, OUTPUT_STREAMS, PRINT_ALLOWANCE, TICK};
-use crate::sandbox::launch::{Launcher, WorkerGroup};
+use crate::sandbox::launch::Launcher;
 use crate::sandbox::protocol::job::{Ending, Event, Request};
 use crate::sandbox::protocol::{self, Attachment, Stream};
 use crate::sandbox::queue::Slot;
+use crate::sandbox::worker::WorkerGroup;
 use crate::text::{Builder, Text, ends};
 
 /// A job may give this much, however small the limit on a text is.

@@ -10,9 +10,10 @@ use std::thread;
 use parking_lot::Mutex;
 use serde::de::DeserializeOwned;
 
-use super::launch::{Launcher, StartError, WorkerGroup};
+use super::launch::{Launcher, StartError};
 use super::protocol::Attachment;
 use super::protocol::job::Work;
+use super::worker::WorkerGroup;
 use super::{Cause, Clock, Crash, Queue};
 use crate::confine::Protection;
 use crate::text::Text;
