@@ -94,6 +94,15 @@ def test_nothing_is_kept_once_the_policy_is_tightened(start):
     assert not store().exists()
 
 
+def test_unloading_still_deletes_once_the_policy_is_tightened(start):
+    server = start()
+    server.call("load_file", path="report.pdf")
+    assert entries()
+    server.call("configure", context_policy="isolated")
+    server.call("unload_context")
+    assert not entries()
+
+
 def test_only_what_comes_from_a_path_is_kept(start):
     server = start()
     server.load(LOG, context_id="pasted")

@@ -30,9 +30,9 @@ impl Resources {
         crate::logging::start(settings.log_level);
         let spool = Spool(settings.folders.snapshots.clone().into());
         let launcher = Arc::new(Launcher::new(python, &settings, spool));
-        let store_folder = settings.folders.store().filter(|_| settings.may_keep_data());
+        let cache_size = if settings.may_keep_data() { settings.cache_size } else { 0 };
         Self {
-            store: Arc::new(Store::new(store_folder, settings.cache_size)),
+            store: Arc::new(Store::new(settings.folders.store(), cache_size)),
             live_settings: Arc::new(LiveSettings::new(settings)),
             jobs: Arc::new(Jobs::new(launcher.clone())),
             searches: Arc::new(Queue::new(SEARCHES_AT_ONCE)),

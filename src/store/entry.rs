@@ -109,10 +109,10 @@ impl MappedFile {
         parts.is_some_and(|(header, payload)| header[Key::BYTES..] == ContentHash::of(payload).to_bytes())
     }
 
-    /// A file that was deleted or replaced stays whole in its mapping. One that was cut short must not be read.
+    /// Reading a mapping whose file was cut short ends the process. A file that has lost its name may have been cut first.
     fn is_intact(&self) -> bool {
         let Some(now) = std::fs::metadata(&self.path).ok().filter(|now| now.ino() == self.inode) else {
-            return true;
+            return false;
         };
         let mut checked_at = self.checked_at.lock();
         let is_untouched = *checked_at == now.modified().ok();

@@ -153,12 +153,17 @@ impl Folder {
         let goal = if needs_room { (limit - limit / EVICTED_PARTS).saturating_sub(wanted) } else { limit };
         for file in files {
             let age = file.last_use.elapsed().unwrap_or_default();
-            let is_evicted = bytes > goal && age > EVICTION_GRACE && is_entry(&file.path);
+            let is_evicted = bytes > goal && age > EVICTION_GRACE && !self.lists_an_entry(&file.path);
             if (age > LIFETIME || is_evicted) && fs::remove_file(&file.path).is_ok() {
                 bytes -= file.bytes;
             }
         }
         Count { bytes, limit, at: Instant::now(), is_full: false }
+    }
+
+    /// A list of keys has to outlast its entries, or `forget` would miss them.
+    fn lists_an_entry(&self, path: &Path) -> bool {
+        !is_entry(path) && read_keys(path).into_iter().any(|key| self.entry_path(key).exists())
     }
 
     fn entry_path(&self, key: Key) -> PathBuf {

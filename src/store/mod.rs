@@ -17,6 +17,7 @@ mod key;
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, Weak};
 
 pub use entry::{Entry, Payload};
@@ -29,8 +30,9 @@ use parking_lot::Mutex;
 const UNPRUNED_KEYS: usize = 1024;
 
 pub struct Store {
-    /// `None` if nothing may be kept on disk.
-    folder: Mutex<Option<Arc<Folder>>>,
+    folder: Option<Arc<Folder>>,
+    /// Without it, the folder is used only to delete what was kept earlier.
+    is_keeping: AtomicBool,
     open: Mutex<OpenEntries>,
 }
 
@@ -57,8 +59,11 @@ impl OpenEntries {
 impl Store {
     /// Nothing is made on disk before the first entry is written. With a `max_bytes` of 0, nothing ever is.
     pub fn new(path: Option<PathBuf>, max_bytes: u64) -> Self {
-        let folder = path.filter(|_| max_bytes > 0).map(|path| Arc::new(Folder::new(path, max_bytes)));
-        Self { folder: Mutex::new(folder), open: Mutex::default() }
+        Self {
+            folder: path.map(|path| Arc::new(Folder::new(path, max_bytes))),
+            is_keeping: AtomicBool::new(max_bytes > 0),
+            open: Mutex::default(),
+        }
     }
 
     /// The entry for `key`. Only one that has a `source`, the path that was loaded, is kept on disk.
@@ -91,7 +96,7 @@ impl Store {
 
     /// Deletes what was derived from `source`, except for what one of `other_sources` also gave.
     pub fn forget(&self, source: &Path, other_sources: &[PathBuf]) {
-        if let Some(folder) = self.folder() {
+        if let Some(folder) = &self.folder {
             folder.forget(source, other_sources);
         }
     }
@@ -109,11 +114,11 @@ impl Store {
 
     /// From now on, entries stay in memory.
     pub fn stop_keeping(&self) {
-        *self.folder.lock() = None;
+        self.is_keeping.store(false, Ordering::Relaxed);
     }
 
     fn folder(&self) -> Option<Arc<Folder>> {
-        self.folder.lock().clone()
+        self.folder.clone().filter(|_| self.is_keeping.load(Ordering::Relaxed))
     }
 }
 

@@ -89,6 +89,7 @@ fn an_open_entry_that_is_cut_short_is_not_read() {
     fs::write(&fixture.entry_files()[0], "").unwrap();
     assert!(!held.is_intact());
     fixture.entry(&store, 1, Some("a"));
+    assert!(!held.is_intact(), "its name now belongs to a new file");
 }
 
 #[test]
