@@ -1,5 +1,6 @@
 """Work that is kept without being asked."""
 
+import contextlib
 import itertools
 import json
 import os
@@ -12,9 +13,10 @@ from pathlib import Path
 
 import pytest
 
-from support.processes import wait_until
+from support.processes import descendants, wait_until
 
 STORED = Path(__file__).parent / "stored"
+SLOW_TO_SAVE = "import time\nclass Slow:\n  def __reduce__(self): time.sleep(60)\nslow = Slow()"
 
 
 @pytest.fixture
@@ -286,3 +288,105 @@ def test_a_failed_take_over_is_told_and_loses_nothing(start):
     stop(client)
     client = start()
     assert [client.call("exec_python", code="n", context_id=id)[0] for id in ["default", "default~2"]] == ["2", "1"]
+
+
+@pytest.mark.parametrize("is_restored", [False, True])
+def test_losing_a_worker_with_its_checkpoint_falls_back_on_the_last_save(start, is_restored):
+    client = work(start("--unrestricted"), "a", "paid = [42]")
+    client.call("finalize", answer="a")
+    if is_restored:
+        stop(client)
+        client = start("--unrestricted")
+    # No save can be made of this cell's checkpoint.
+    client.call("exec_python", code=SLOW_TO_SAVE)
+    stuck = client.start("exec_python", code="paid.append(1)\nwhile True: pass")
+    time.sleep(1)
+    lose_workers(client)
+    assert "at the last save" in client.text(stuck)
+    assert client.call("exec_python", code="paid").startswith("[42]")
+    stop(client)
+    assert start().call("exec_python", code="paid").startswith("[42]")
+
+
+def lose_workers(client):
+    for pid in descendants(client.process.pid):
+        with contextlib.suppress(ProcessLookupError):
+            os.kill(pid, signal.SIGKILL)
+
+
+def test_a_slow_restore_holds_up_no_other_context(start):
+    stop(work(start(), "a", "n = 1"))
+    (record,) = state().rglob("*.session.json")
+    content = record.read_bytes()
+    record.unlink()
+    os.mkfifo(record)
+    client = start()
+    loading = client.start("load_file", path="a")
+    with record.open("wb") as pipe:
+        assert "Context loaded" in client.call("load_context", content="b", context_id="b")
+        assert client.call("exec_python", code="ctx", context_id="b").startswith("'b'")
+        pipe.write(content)
+    assert "Variables kept: n" in client.text(loading)
+
+
+def test_loading_a_text_again_repairs_its_saved_copy(start):
+    client = start()
+    client.call("load_context", content="whole")
+    client.call("exec_python", code="n = 1")
+    stop(client)
+    (text,) = state().rglob("*.txt")
+    text.write_text("wh0le")
+    client = start()
+    client.call("load_context", content="whole")
+    stop(client)
+    assert start().call("exec_python", code="ctx, n").startswith("('whole', 1)")
+
+
+def test_a_chunk_that_cannot_be_opened_is_not_given_up(start, workspace):
+    stop(work(start(), "a", "big = 'x' * 100_000"))
+    chunk = max(state().rglob("*.chunk"), key=lambda path: path.stat().st_size)
+    aside = chunk.rename(workspace / "aside")
+    chunk.symlink_to(chunk.name)
+    client = start()
+    assert "cannot be read just now" in client.call("exec_python", code="len(big)")
+    aside.replace(chunk)
+    assert client.call("exec_python", code="len(big)").startswith("100000")
+
+
+@pytest.mark.parametrize("is_unloaded", [False, True])
+def test_restored_work_outlasts_other_data_unless_it_is_unloaded(start, is_unloaded):
+    stop(work(start(), "a", "n = 1"))
+    client = start()
+    client.call("exec_python", code="print(n)")
+    client.call("finalize", answer="a")
+    if is_unloaded:
+        client.call("unload_context", context_id="default")
+    stop(work(client, "b", "n = 2"))
+    client = start()
+    values = [client.call("get_variable", name="n", context_id=id)[0] for id in listed(client)]
+    assert values == (["2"] if is_unloaded else ["2", "1"])
+
+
+def test_a_name_with_two_leading_underscores_is_saved(start):
+    client = work(start("--unrestricted"), "a", "__x = [7]")
+    client.call("save_session")
+    stop(client)
+    client = start("--unrestricted")
+    assert client.call("exec_python", code="__x").startswith("[7]")
+    client.call("load_session", path="aleph_session.json", context_id="copy")
+    assert client.call("get_variable", name="__x", context_id="copy").startswith("[7]")
+
+
+def test_only_the_old_cells_that_are_needed_are_saved(start):
+    client = work(start(), "a", "steps = []")
+    client.call("exec_python", code="steps.append(lambda: 1 / 0)")
+    client.call("exec_python", code="rows = (x for x in 'ab')")
+    for _ in range(50):
+        client.call("exec_python", code="filler = [1]  # " + "x" * 20_000)
+    stop(client)
+    assert sum(path.stat().st_size for path in state().rglob("*.chunk")) < 200_000
+    client = start()
+    assert "rows = (x for x in 'ab')" in client.call("exec_python", code="1")
+    reply = client.call("exec_python", code="steps[0]()")
+    assert '"<cell 55>"' in reply
+    assert "steps.append(lambda: 1 / 0)" in reply

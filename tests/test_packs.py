@@ -130,3 +130,17 @@ def test_a_kill_during_a_save_leaves_the_old_pack_or_the_new(wire, workspace):
         assert session["ctx"] == texts[held]
         outcomes.add(held == new)
     assert outcomes == {True, False}
+
+
+def test_a_refreshed_context_does_not_pack_the_ctx_of_its_earlier_text(start, workspace):
+    (workspace / "a.txt").write_text("old words")
+    server = start()
+    server.call("load_file", path="a.txt")
+    server.run("ctx = ctx.split(); n = 1")
+    server.call("save_session", path="first.json")
+    server.call("load_session", path="first.json")
+    (workspace / "a.txt").write_text("new")
+    server.call("refresh_context")
+    server.call("save_session", path="second.json", context_id="default")
+    (session,) = json.loads((workspace / "second.json").read_text())["sessions"]
+    assert session["variables"] == [["n", 1]]

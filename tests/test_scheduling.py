@@ -197,6 +197,27 @@ def test_only_a_call_that_discards_its_context_ends_a_slow_cell(client, workspac
     assert replaced == "Error: Context 'c' was unloaded or replaced during this call."
 
 
+def test_a_load_that_will_fail_ends_no_cell(client, workspace):
+    (workspace / "f").write_text("other")
+    (workspace / "cut.gz").write_bytes(b"\x1f\x8b\x08")
+    finished, *loads = together(
+        client,
+        cell("'finished'", seconds=6),
+        call("load_file", path="f", encoding="no such", context_id="a"),
+        call("load_file", path="cut.gz", context_id="a"),
+        call("load_file", path="*.none", context_id="a"),
+        call("load_workspace_manifest", paths=["missing"], context_id="a"),
+        call("load_session", path="f", context_id="a"),
+    )
+    assert finished == "'finished'"
+    assert all("rror" in load for load in loads)
+
+
+def test_an_unload_waits_longer_for_a_cell_that_stores_a_context(client):
+    calls = cell("put_context('p', 'made')", seconds=6), call("unload_context", context_id="a"), cell("ctx", on="p")
+    assert together(client, *calls)[-1] == "'made'"
+
+
 def every_call():
     codes = ["n = len(ctx); n", "ctx += 'more\\n'", "cite('word')", "put_context('p', ctx)", "get_context('b')"]
     codes += ["def grow(): ctx_append('grown\\n')", "grow()", "ctx"]

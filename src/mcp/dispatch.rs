@@ -36,7 +36,7 @@ pub async fn call(
 ) -> Rendered {
     let mut record = CallRecord::new();
     let request = match Request::read(&params.name, params.arguments.unwrap_or_default(), audience) {
-        Ok(request) => request,
+        Ok(request) => Arc::new(request),
         Err(mistake) => {
             record.tool = mistake.tool_name;
             record.outcome = Outcome::Invalid;
@@ -47,7 +47,7 @@ pub async fn call(
     let task = CancelOnDrop(Arc::new(Task::default()));
     let mut turn = session.scheduler.enqueue(request.access(), task.0.clone());
 
-    let waiting = turn.wait(|| request.discards_work(session));
+    let waiting = turn.wait(|| discards_work(session.clone(), request.clone()));
     let waited = attend(waiting, context, record.started, || Some("waiting for earlier calls".into())).await;
     record.waited = record.started.elapsed();
     let reply = match waited {
@@ -64,7 +64,7 @@ pub async fn call(
 }
 
 /// The thread keeps the turn, so later calls wait even for a cancelled call until it has stopped.
-async fn run(session: Arc<Session>, request: Request, turn: Turn, task: Arc<Task>) -> Rendered {
+async fn run(session: Arc<Session>, request: Arc<Request>, turn: Turn, task: Arc<Task>) -> Rendered {
     let answer = {
         let session = session.clone();
         move || {
@@ -138,4 +138,9 @@ impl Drop for CallRecord {
         let tool = self.tool.unwrap_or("unknown");
         tracing::info!(%tool, time = ?self.started.elapsed(), waited = ?self.waited, outcome = %self.outcome, "call");
     }
+}
+
+/// On a thread of its own, since it may read all of the call's input.
+async fn discards_work(session: Arc<Session>, request: Arc<Request>) -> bool {
+    tokio::task::spawn_blocking(move || request.discards_work(&session)).await.unwrap_or(false)
 }

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::{Arc, Weak};
 
-use super::protocol::{self, Attachment, Request};
+use super::protocol::{self, Attachment, Request, ShapeForm};
 use super::worker::Worker;
 use crate::text::Text;
 
@@ -52,9 +52,11 @@ impl Binding<'_> {
         send(Request::Bind { name: self.name, is_table: self.is_table }, Attachment::Text(self.text.clone()));
         match self.shape {
             Shape::Text => {}
-            Shape::Json => send(Request::Shape { form: "json" }, Attachment::None),
-            Shape::JsonLines => send(Request::Shape { form: "jsonl" }, Attachment::None),
-            Shape::Object { pickle, .. } => send(Request::Shape { form: "pickle" }, Attachment::Bytes(pickle.to_vec())),
+            Shape::Json => send(Request::Shape { form: ShapeForm::Json }, Attachment::None),
+            Shape::JsonLines => send(Request::Shape { form: ShapeForm::Jsonl }, Attachment::None),
+            Shape::Object { pickle, .. } => {
+                send(Request::Shape { form: ShapeForm::Pickle }, Attachment::Bytes(pickle.to_vec()))
+            }
         }
         worker.bound = text;
     }

@@ -36,6 +36,13 @@ pub(super) struct ForkedCheckpoint {
     dump: OnceLock<Arc<Dump>>,
 }
 
+/// The variables as they were last saved or restored. They are all that is left if every process is lost.
+#[derive(Clone)]
+pub(super) struct LastSave {
+    pub checkpoint: Checkpoint,
+    pub names: Vec<String>,
+}
+
 impl Checkpoint {
     pub fn empty() -> Self {
         Self { held: Held::Dumped(Arc::default()), bound: Weak::new() }
@@ -93,6 +100,7 @@ pub struct SavePoint {
     pub(super) changes: String,
     pub(super) context_name: String,
     pub(super) max_memory: u64,
+    pub(super) last_save: Arc<Mutex<Option<LastSave>>>,
 }
 
 /// The small variables of a checkpoint, and the names of the others.
@@ -131,6 +139,12 @@ impl SavePoint {
         let mut dump = small.dump.clone();
         dump.fill_in(&small.deferred, &earlier);
         Some(self.brought_up_to_date(dump, text))
+    }
+
+    /// The namespace falls back on this dump of the point, which holds `names`, if it loses its checkpoint.
+    pub fn note_saved(&self, dump: Dump, names: Vec<String>) {
+        let checkpoint = Checkpoint { held: Held::Dumped(Arc::new(dump)), bound: self.checkpoint.bound.clone() };
+        *self.last_save.lock() = Some(LastSave { checkpoint, names });
     }
 
     fn brought_up_to_date(&self, mut dump: Dump, text: &Arc<Text>) -> Dump {

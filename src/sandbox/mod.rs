@@ -128,8 +128,8 @@ impl Turn<'_> {
     }
 
     /// The variables as a pack has them and the names of those left out, if no worker is needed to tell.
-    pub fn plain_data(&self) -> Option<(Arc<Text>, Vec<String>)> {
-        self.namespace.plain_data()
+    pub fn plain_data(&self, text: &Arc<Text>) -> Option<(Arc<Text>, Vec<String>)> {
+        self.namespace.plain_data(text)
     }
 
     pub fn run(&mut self, binding: &Binding<'_>, job: Job<'_>, host: &mut dyn Host) -> Result<Outcome, StartError> {

@@ -2,8 +2,10 @@
 
 use std::sync::{Arc, Weak};
 
+use parking_lot::Mutex;
+
 use super::Binding;
-use super::checkpoint::{Checkpoint, ForkedCheckpoint, Held, SavePoint};
+use super::checkpoint::{Checkpoint, ForkedCheckpoint, Held, LastSave, SavePoint};
 use super::dump::receive::Receiver;
 use super::dump::restore::{self, Losses};
 use super::dump::{Dump, DumpError, Scope, Variable};
@@ -30,6 +32,8 @@ pub struct Namespace {
     checkpoint: Checkpoint,
     /// Earlier checkpoints that someone is still saving.
     lent: Vec<Weak<ForkedCheckpoint>>,
+    /// Shared with the save points, since a save ends while later cells run.
+    last_save: Arc<Mutex<Option<LastSave>>>,
     /// The worker has changed since the checkpoint.
     pub is_unsaved: bool,
     /// What inert cells have assigned since the checkpoint, which spared making another.
@@ -52,6 +56,7 @@ impl Namespace {
             group: None,
             checkpoint: Checkpoint::empty(),
             lent: Vec::new(),
+            last_save: Arc::default(),
             is_unsaved: false,
             changes: String::new(),
             cells: 0,
@@ -73,6 +78,7 @@ impl Namespace {
     /// The first job finds these variables. `bound` is the text that their context variable was made from.
     pub fn restore(&mut self, dump: Dump, names: Vec<String>, bound: Weak<Text>) {
         self.checkpoint = Checkpoint { held: Held::Dumped(Arc::new(dump)), bound };
+        *self.last_save.lock() = Some(LastSave { checkpoint: self.checkpoint.clone(), names: names.clone() });
         self.variables = names;
     }
 
@@ -92,11 +98,16 @@ impl Namespace {
             changes: self.changes.clone(),
             context_name: self.context_name.clone(),
             max_memory: self.launcher.max_memory,
+            last_save: self.last_save.clone(),
         })
     }
 
-    pub fn plain_data(&self) -> Option<(Arc<Text>, Vec<String>)> {
+    pub fn plain_data(&self, text: &Arc<Text>) -> Option<(Arc<Text>, Vec<String>)> {
         let dump = self.checkpoint.ready_dump().filter(|_| !self.has_worker())?;
+        // The lines may hold a context variable that was made from an earlier text.
+        if !dump.parts.is_empty() && !self.checkpoint.is_made_from(text) {
+            return None;
+        }
         Some((dump.as_plain_data()?, Variable::names(&dump.left_out)))
     }
 
@@ -154,6 +165,7 @@ impl Namespace {
             let was_unsaved = self.is_unsaved;
             let loss = match self.take_over() {
                 Aftermath::Lost => NamespaceNotice::DiedWithEverything,
+                back @ Aftermath::BackAtLastSave(_) => NamespaceNotice::DiedWithCheckpoint(back),
                 _ if was_unsaved => NamespaceNotice::DiedWithLastCell,
                 Aftermath::RolledBack(lost) if !lost.is_empty() => NamespaceNotice::DiedWith(lost),
                 _ => return,
@@ -274,15 +286,25 @@ impl Namespace {
             return Aftermath::RolledBack(Vec::new());
         }
         let Some(mut dump) = self.checkpoint.ready_dump().map(|dump| Dump::clone(dump)) else {
-            self.checkpoint = Checkpoint::empty();
-            self.variables.clear();
-            return Aftermath::Lost;
+            return self.fall_back_on_last_save();
         };
         dump.add_changes(&changes);
         let lost = Variable::names(&self.lacking_in(&dump));
         self.variables.retain(|name| !lost.contains(name));
         self.checkpoint.held = Held::Dumped(Arc::new(dump));
         Aftermath::RolledBack(lost)
+    }
+
+    fn fall_back_on_last_save(&mut self) -> Aftermath {
+        let mut lost = std::mem::take(&mut self.variables);
+        let Some(LastSave { checkpoint, names }) = self.last_save.lock().clone() else {
+            self.checkpoint = Checkpoint::empty();
+            return Aftermath::Lost;
+        };
+        lost.retain(|name| !names.contains(name));
+        self.checkpoint = checkpoint;
+        self.variables = names;
+        Aftermath::BackAtLastSave(lost)
     }
 
     /// The group with the forked checkpoint as its worker.

@@ -1,6 +1,7 @@
 //! What a cell's reply says about variables that were lost before it ran.
 
 use super::dump::Variable;
+use super::outcome::Aftermath;
 use crate::wording::listed;
 
 #[derive(derive_more::Display)]
@@ -9,6 +10,8 @@ pub(super) enum NamespaceNotice {
     NoCheckpoint,
     #[display("The Python worker died before this cell, and the variables are lost.")]
     DiedWithEverything,
+    #[display("The Python worker died before this cell. {_0}")]
+    DiedWithCheckpoint(Aftermath),
     #[display("The Python worker died before this cell, and what the last cell set is lost.")]
     DiedWithLastCell,
     #[display("The Python worker died before this cell, and these are lost: {}.", listed(_0))]

@@ -104,7 +104,9 @@ pub enum Aftermath {
     Kept,
     /// A checkpoint took over. It lacks the variables named here.
     RolledBack(Vec<String>),
-    /// There was no checkpoint to take over.
+    /// The checkpoint was lost too, and the last save took over. It lacks the variables named here.
+    BackAtLastSave(Vec<String>),
+    /// There was neither a checkpoint nor a save to take over.
     Lost,
 }
 
@@ -113,7 +115,7 @@ impl Aftermath {
         match self {
             Self::Kept => false,
             Self::RolledBack(lost) => !lost.is_empty(),
-            Self::Lost => true,
+            Self::BackAtLastSave(_) | Self::Lost => true,
         }
     }
 }
@@ -129,6 +131,13 @@ impl fmt::Display for Aftermath {
                  again: {}.",
                 listed(lost)
             ),
+            Self::BackAtLastSave(lost) => {
+                write!(out, "Variables are as they were at the last save, so later changes are lost.")?;
+                if !lost.is_empty() {
+                    write!(out, " Make these again: {}.", listed(lost))?;
+                }
+                Ok(())
+            }
             Self::Lost => write!(out, "The variables are lost; the context's text is intact."),
         }
     }

@@ -6,9 +6,10 @@ from typing import Any
 
 from aleph._core import Link
 from aleph._worker import inert
-from aleph._worker.guard import Guard, RefusedError
+from aleph._worker.guard import Guard, RefusedError, is_dunder
 from aleph._worker.namespace import Namespace
 from aleph._worker.runs import Finished, pass_values_to_final
+from aleph._worker.tracebacks import track_code
 from aleph.repl.helpers._text import as_string, is_abridged
 
 _REACH_ANY_VARIABLE = frozenset({"eval", "exec", "globals", "locals", "vars"})
@@ -61,6 +62,7 @@ class Actions:
     def _run(self, code: str) -> object:
         """Run a cell, and return the value of its last expression."""
         variables = self._namespace.variables
+        self._namespace.sources.prune(variables)
         file = self._namespace.sources.add(code)
         module = ast.parse(code, file)
         nodes = list(ast.walk(module))
@@ -77,6 +79,8 @@ class Actions:
         # Both are compiled first, so that a syntax error in either runs nothing.
         body = compile(module, file, "exec", dont_inherit=True) if module.body else None
         expression = compile(ast.Expression(last.value), file, "eval", dont_inherit=True) if last else None
+        for compiled in filter(None, (body, expression)):
+            track_code(compiled)
         self._prepare_variables(nodes)
         if body:
             exec(body, variables)
@@ -119,7 +123,7 @@ class Actions:
             value = context.value()
         elif name in ("line_number_base", "_evidence") and name not in variables:
             value = variables["__builtins__"][name]
-        elif name in variables and not name.startswith("__"):
+        elif name in variables and not is_dunder(name):
             value = variables[name]
         else:
             return None

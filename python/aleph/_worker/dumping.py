@@ -136,7 +136,8 @@ class Dumper:
     def _write_history(self) -> None:
         random = sys.modules.get("random")
         history = {
-            "cells": list(self._namespace.sources.cells.values()),
+            "cells": self._namespace.sources.cells,
+            "cell_count": self._namespace.sources.count,
             "functions_use_context": self._namespace.context.is_used_by_functions,
             "random_state": random.getstate() if random else None,
         }

@@ -156,8 +156,13 @@ def _is_own_variable(name: str, nodes: list[ast.AST], variables: Container[str])
     return name in variables or any(binds(node, name) for node in nodes)
 
 
+def is_dunder(name: str) -> bool:
+    """Such names belong to Python and to Aleph, and are never a cell's variables."""
+    return name.startswith("__") and name.endswith("__")
+
+
 def _attribute_objection(name: str) -> str | None:
-    if name.startswith("__") and name.endswith("__") and name not in _HARMLESS_DUNDERS:
+    if is_dunder(name) and name not in _HARMLESS_DUNDERS:
         return f"Access to dunder attribute '{name}' is not allowed{_DUNDER_ADVICE.get(name, '')}"
     if name in _FRAME_ATTRIBUTES:
         return f"Access to attribute '{name}' is not allowed"

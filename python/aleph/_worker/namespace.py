@@ -7,7 +7,7 @@ from typing import Any
 from aleph._core import Link
 from aleph._worker import inert
 from aleph._worker.context import Context
-from aleph._worker.guard import DEFAULT_ALLOWED_IMPORTS, Guard
+from aleph._worker.guard import DEFAULT_ALLOWED_IMPORTS, Guard, is_dunder
 from aleph._worker.output import printable
 from aleph._worker.shortcuts import Shortcuts
 from aleph._worker.toolkit import Toolkit
@@ -75,7 +75,7 @@ class Namespace:
 
     def names(self) -> list[str]:
         """The variables that cells have set."""
-        own = (name for name in self.variables if isinstance(name, str) and not name.startswith("__"))
+        own = (name for name in self.variables if isinstance(name, str) and not is_dunder(name))
         return sorted(name for name in own if name != self.context.name)
 
     def to_save(self) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from types import CellType, FunctionType, MethodType, ModuleType
 from typing import IO, Any, TypedDict
 
 from aleph._worker.sharing import HELPER_RESULTS, PLAIN_CLASSES, is_bare_named_tuple
+from aleph._worker.tracebacks import track_code
 from aleph.repl import helpers
 
 PROTOCOL = 5
@@ -153,7 +154,9 @@ def restore_cell() -> CellType:
 
 
 def restore_function(code: bytes, closure: tuple[CellType, ...] | None) -> Callable[..., Any]:
-    return FunctionType(marshal.loads(code), _namespace(), closure=closure)
+    compiled = marshal.loads(code)
+    track_code(compiled)
+    return FunctionType(compiled, _namespace(), closure=closure)
 
 
 def restore_cached_function(function: Callable[..., Any], parameters: dict[str, Any]) -> Any:

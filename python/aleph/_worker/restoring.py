@@ -68,8 +68,12 @@ class _Loader:
                 self._load_group(file)
 
     def _load_history(self, history: dict[str, Any]) -> None:
-        for code in history["cells"]:
-            self._namespace.sources.add(code)
+        if "cell_count" in history:
+            self._namespace.sources.restore(history["cells"], history["cell_count"])
+        else:
+            # Earlier releases stored a list of every cell.
+            for code in history["cells"]:
+                self._namespace.sources.add(code)
         self._namespace.context.is_used_by_functions = history["functions_use_context"]
         if history["random_state"]:
             import random

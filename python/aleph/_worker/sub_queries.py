@@ -154,8 +154,8 @@ class SubQueries:
             return []
         schema_text = schema if schema is None or isinstance(schema, str) else json.dumps(schema)
         stream, lengths = _as_stream(prompts, slices)
-        asking = {**options, "schema": schema_text, "cache": bool(cache)}
-        call = {"kind": "sub_query", "lengths": lengths, "left_out": left_out, "asking": asking}
+        options = {**options, "schema": schema_text, "cache": bool(cache)}
+        call = {"kind": "sub_query", "lengths": lengths, "left_out": left_out, "options": options}
         answers, _ = self._ask(call, stream, SubQueryError)
 
         parse = str if schema is None else json.loads

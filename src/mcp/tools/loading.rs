@@ -14,6 +14,7 @@ use crate::mcp::params::markers::{Setting, count, default_id, minor};
 use crate::mcp::reply::{Reply, room_for};
 use crate::session::scheduler::{Access, Resource};
 use crate::session::{Input, LoadOptions, Loaded, Manifest, Session, Snapshot};
+use crate::task::Task;
 use crate::text::Text;
 use crate::wording::grouped;
 use crate::workspace;
@@ -41,6 +42,21 @@ pub struct LoadFile {
     confirm: bool,
 }
 
+impl LoadFile {
+    fn input(&self) -> Input<'_> {
+        Input::Path(Path::new(&self.path))
+    }
+
+    fn options(&self) -> LoadOptions<'_> {
+        LoadOptions {
+            format: self.format,
+            base: self.line_number_base,
+            encoding: self.encoding.as_deref(),
+            ..LoadOptions::default()
+        }
+    }
+}
+
 impl Tool for LoadFile {
     fn about() -> About {
         About {
@@ -59,13 +75,7 @@ impl Tool for LoadFile {
     }
 
     fn answer(&self, call: &Call<'_>) -> Answer {
-        let options = LoadOptions {
-            format: self.format,
-            base: self.line_number_base,
-            encoding: self.encoding.as_deref(),
-            ..LoadOptions::default()
-        };
-        let loaded = call.session.load(&self.context_id, Input::Path(Path::new(&self.path)), &options, call.task)?;
+        let loaded = call.session.load(&self.context_id, self.input(), &self.options(), call.task)?;
         Ok(as_text(call, &self.context_id, loaded))
     }
 
@@ -79,7 +89,7 @@ impl Tool for LoadFile {
         let is_same_path =
             |path: &Path| path == checked.named || path.canonicalize().is_ok_and(|it| it == checked.path);
         let is_reload = source.is_some_and(|source| is_same_path(&source.path));
-        !is_reload && (checked.path.exists() || checked.names_many_files())
+        !is_reload && can_be_read(session, self.input(), &self.options())
     }
 }
 
@@ -131,7 +141,8 @@ impl Tool for LoadContext {
 
     fn discards_work(&self, session: &Session) -> bool {
         let Ok(content) = self.content() else { return false };
-        !snapshot_of(session, &self.context_id).is_some_and(|snapshot| snapshot.has_text(content))
+        let is_reload = snapshot_of(session, &self.context_id).is_some_and(|snapshot| snapshot.has_text(content));
+        !is_reload && can_be_read(session, Input::Text(content), &LoadOptions::default())
     }
 }
 
@@ -199,6 +210,18 @@ fn manifest_id() -> String {
     "workspace".into()
 }
 
+impl LoadWorkspaceManifest {
+    fn input(&self) -> Input<'_> {
+        let mut roots: Vec<PathBuf> = self.paths.iter().map(PathBuf::from).collect();
+        if roots.is_empty() {
+            roots.push(".".into());
+        }
+        let manifest =
+            Manifest { roots, max_files: self.max_files, include_hidden: self.include_hidden, ..Manifest::default() };
+        Input::Manifest(manifest)
+    }
+}
+
 impl Tool for LoadWorkspaceManifest {
     fn about() -> About {
         About {
@@ -214,14 +237,7 @@ impl Tool for LoadWorkspaceManifest {
     }
 
     fn answer(&self, call: &Call<'_>) -> Answer {
-        let mut roots: Vec<PathBuf> = self.paths.iter().map(PathBuf::from).collect();
-        if roots.is_empty() {
-            roots.push(".".into());
-        }
-        let manifest =
-            Manifest { roots, max_files: self.max_files, include_hidden: self.include_hidden, ..Manifest::default() };
-        let input = Input::Manifest(manifest);
-        let loaded = call.session.load(&self.context_id, input, &LoadOptions::default(), call.task)?;
+        let loaded = call.session.load(&self.context_id, self.input(), &LoadOptions::default(), call.task)?;
         Ok(as_asked(call, &self.context_id, loaded, self.output))
     }
 
@@ -235,8 +251,14 @@ impl Tool for LoadWorkspaceManifest {
 
     fn discards_work(&self, session: &Session) -> bool {
         let source = snapshot_of(session, &self.context_id).and_then(|snapshot| snapshot.source);
-        !source.is_some_and(|source| matches!(source.input(), Input::Manifest(_)))
+        let is_reload = source.is_some_and(|source| matches!(source.input(), Input::Manifest(_)));
+        !is_reload && can_be_read(session, self.input(), &LoadOptions::default())
     }
+}
+
+/// A load that fails leaves the context as it is, and only reading all of the input tells whether it will.
+fn can_be_read(session: &Session, input: Input<'_>, options: &LoadOptions<'_>) -> bool {
+    session.loader.read(input, options, None, &Task::default()).is_ok()
 }
 
 fn snapshot_of(session: &Session, id: &str) -> Option<Snapshot> {

@@ -14,7 +14,6 @@ use crate::mcp::reply::Reply;
 use crate::session::Session;
 use crate::session::scheduler::{Access, Part, Resource, Which};
 use crate::wording::listed;
-use crate::workspace;
 
 // What both tools take after the path.
 #[derive(Deserialize, JsonSchema)]
@@ -144,7 +143,7 @@ impl Tool for LoadSession {
     }
 
     fn discards_work(&self, session: &Session) -> bool {
-        let file = workspace::check(&session.settings(), Path::new(&self.path));
-        session.resources.permit_packs(self.options.confirm).is_ok() && file.is_ok_and(|file| file.path.is_file())
+        session.resources.permit_packs(self.options.confirm).is_ok()
+            && session.packs.can_load(Path::new(&self.path), self.options.one_context())
     }
 }

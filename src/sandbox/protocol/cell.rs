@@ -9,6 +9,16 @@ use serde_json::Value;
 use super::Stream;
 use crate::sandbox::dump::Label;
 
+/// How a worker makes the context variable from the text.
+#[derive(Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum ShapeForm {
+    Json,
+    Jsonl,
+    /// By calling the attached pickle.
+    Pickle,
+}
+
 #[derive(Serialize)]
 #[serde(tag = "kind", rename_all = "snake_case")]
 pub enum Request<'a> {
@@ -19,7 +29,7 @@ pub enum Request<'a> {
     },
     /// The context variable is not that text but this `form` of it.
     Shape {
-        form: &'a str,
+        form: ShapeForm,
     },
     Act {
         action: &'a Action,
@@ -135,7 +145,7 @@ pub enum Call {
     SubQuery {
         lengths: Vec<(usize, Option<usize>)>,
         left_out: usize,
-        asking: SubQueryOptions,
+        options: SubQueryOptions,
     },
     /// The argument holds the question and then each text. With each length comes whether it is JSON.
     SubAleph {

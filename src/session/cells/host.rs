@@ -64,8 +64,8 @@ impl Host for CellHost<'_> {
                 self.put(id, asked.argument.clone())?;
                 value(Value::Null)
             }
-            Call::SubQuery { lengths, left_out, asking } => {
-                let queries = SubQueries { lengths, left_out: *left_out, options: asking };
+            Call::SubQuery { lengths, left_out, options } => {
+                let queries = SubQueries { lengths, left_out: *left_out, options };
                 value(self.ask(&queries, &snapshot, &asked)?)
             }
             Call::SubAleph { question_length, texts } => value(self.delegate(*question_length, texts, &asked)?),

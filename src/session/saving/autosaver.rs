@@ -246,7 +246,7 @@ impl Writer<'_> {
             }
         }
         for old in gone {
-            let is_displaced = self.autosaver.contexts.has(&old.id);
+            let is_displaced = self.saved_work.take_displaced(&old.context) && self.autosaver.contexts.has(&old.id);
             if let Some(entry) = old.close(is_displaced) {
                 self.saved_work.offer_again(entry, &self.autosaver.contexts);
             }

@@ -7,13 +7,12 @@ use indexmap::IndexMap;
 
 use super::context_folder::About;
 use super::notices::SaveNotice;
-use super::packs::PackReader;
+use super::packs::Pack;
 use super::record::Restored;
 use super::work_folder::Entry;
 use crate::config::Settings;
 use crate::session::loader::shown_path;
-use crate::session::{Contexts, Resources, check_id};
-use crate::task::Task;
+use crate::session::{Contexts, check_id};
 use crate::text::prefix;
 use crate::wording::listed;
 
@@ -25,8 +24,6 @@ const MAX_STEM_CHARS: usize = 190;
 #[derive(Default)]
 pub struct Catalog {
     pub by_id: IndexMap<String, Stored>,
-    /// The old pack may be large, so it is read only when it is needed.
-    has_read_old_pack: bool,
     pub old_pack_notice: Option<String>,
 }
 
@@ -112,27 +109,21 @@ impl Catalog {
         self.by_id.iter().map(|(id, stored)| stored.described(id, settings)).collect()
     }
 
-    pub fn read_old_pack(&mut self, resources: &Resources, contexts: &Contexts, task: &Task) {
-        let path = resources.settings().root.path.join(OLD_PACK);
-        if self.has_read_old_pack || !path.exists() {
-            return;
+    pub fn add_old_pack(&mut self, pack: Pack, contexts: &Contexts) {
+        if !pack.skipped.is_empty() {
+            let skipped: Vec<_> = pack.skipped.iter().map(|(id, reason)| format!("{id} ({reason})")).collect();
+            self.old_pack_notice = Some(SaveNotice::OldPackSkipped(&skipped).to_string());
         }
-        match (PackReader { resources, task }).read(&path) {
-            Ok(pack) => {
-                if !pack.skipped.is_empty() {
-                    let skipped: Vec<_> = pack.skipped.iter().map(|(id, reason)| format!("{id} ({reason})")).collect();
-                    self.old_pack_notice = Some(SaveNotice::OldPackSkipped(&skipped).to_string());
-                }
-                for restored in pack.contexts {
-                    if !contexts.has(&restored.id) && check_id(&restored.id).is_ok() {
-                        self.by_id.entry(restored.id.clone()).or_insert(Stored::InOldPack(Box::new(restored)));
-                    }
-                }
+        for restored in pack.contexts {
+            if !contexts.has(&restored.id) && check_id(&restored.id).is_ok() {
+                self.by_id.entry(restored.id.clone()).or_insert(Stored::InOldPack(Box::new(restored)));
             }
-            Err(_) if task.is_cancelled() => return,
-            Err(error) => self.old_pack_notice = Some(SaveNotice::OldPackUnreadable(error).to_string()),
         }
-        self.has_read_old_pack = true;
+    }
+
+    /// The id under which the entry's folder is offered now.
+    pub fn id_of(&self, entry: &Entry) -> Option<String> {
+        self.entries().find(|(_, other)| other.folder.path == entry.folder.path).map(|(id, _)| id.clone())
     }
 }
 

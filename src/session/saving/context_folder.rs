@@ -187,6 +187,11 @@ impl ContextFolder {
         if hash_of(&text) == hash { Ok(text) } else { Err(Damage::TextChanged) }
     }
 
+    /// The next save then writes it again.
+    pub fn remove_text_if_damaged(&self, hash: &str) -> io::Result<()> {
+        self.read_intact(Kind::Text, hash).map(drop)
+    }
+
     /// A damaged chunk costs only the variables of its part, which count as left out.
     pub fn variables(&self, about: &About, record_json: &[u8], spool: &Spool) -> Result<Variables, Damage> {
         let Some(files) = &about.files else {
@@ -197,7 +202,7 @@ impl ContextFolder {
             serde_json::from_slice(&json)?;
         let mut whole_parts = Vec::new();
         for Part { label, chunks } in parts {
-            match chunks.iter().map(|hash| self.chunk(hash)).collect() {
+            match chunks.iter().map(|hash| self.read_intact(Kind::Chunk, hash)).collect::<io::Result<Option<_>>>()? {
                 Some(chunks) => whole_parts.push(Part { label, chunks }),
                 None => {
                     names.retain(|name| !label.names.contains(name));
@@ -217,15 +222,19 @@ impl ContextFolder {
         record.plain_variables(Arc::new(lines))
     }
 
-    fn chunk(&self, hash: &str) -> Option<Chunk> {
-        let path = self.file(Kind::Chunk, hash);
-        let chunk = Chunk::read(File::open(&path).ok()?).ok()?;
+    /// `None` if the file is missing or damaged. An error says nothing about the file, which may be read later.
+    fn read_intact(&self, kind: Kind, hash: &str) -> io::Result<Option<Chunk>> {
+        let path = self.file(kind, hash);
+        let chunk = match File::open(&path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            file => Chunk::read(file?)?,
+        };
         if hex(chunk.hash()) != hash {
             // Otherwise it would keep the right content from being written again.
             let _ = fs::remove_file(path);
-            return None;
+            return Ok(None);
         }
-        Some(chunk)
+        Ok(Some(chunk))
     }
 }
 

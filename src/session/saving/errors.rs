@@ -31,6 +31,20 @@ pub enum SaveError {
     NotRestored { id: String, cause: Box<Error> },
     #[error("its files in '{}' are damaged ({damage}).", .place.display())]
     Damaged { place: PathBuf, damage: Damage },
+    #[error("its files in '{}' cannot be read just now ({error}), and are kept.", .place.display())]
+    Unreadable { place: PathBuf, error: io::Error },
+}
+
+impl SaveError {
+    /// A file that the system will not open or map may well be whole.
+    pub(super) fn of_folder(place: PathBuf, damage: Damage) -> Self {
+        match damage {
+            Damage::Unreadable(error) if error.raw_os_error().is_some() && error.kind() != io::ErrorKind::NotFound => {
+                Self::Unreadable { place, error }
+            }
+            damage => Self::Damaged { place, damage },
+        }
+    }
 }
 
 /// Why a pack was not even begun.

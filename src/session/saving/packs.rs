@@ -136,7 +136,7 @@ impl Packs {
         turn: &mut Turn<'_>,
         task: &Task,
     ) -> Result<Exported, Error> {
-        if let Some((lines, left_out)) = turn.plain_data() {
+        if let Some((lines, left_out)) = turn.plain_data(&snapshot.text) {
             return Ok(Exported { lines, left_out });
         }
         let rules = Rules {
@@ -165,6 +165,12 @@ impl Packs {
             }
             (None, _) => Err(SaveError::GarbledExport(id).into()),
         }
+    }
+
+    /// Whether the pack is whole, and can give a context of this id.
+    pub fn can_load(&self, path: &Path, id: Option<&str>) -> bool {
+        let pack = PackReader { resources: &self.resources, task: &Task::default() }.read(path);
+        pack.is_ok_and(|mut pack| id.is_none_or(|id| pack.choose(id).is_ok()))
     }
 
     /// Loads every context of the pack, or the one with this id. After an error, nothing has changed.

@@ -38,7 +38,7 @@ impl Restorer<'_> {
     pub fn restore(&self, id: &str, offered: &Entry, loaded: Option<&Snapshot>) -> Result<(Restored, Entry), Error> {
         let (mut entry, contents) = self.read_folder(offered, loaded.is_none());
         let place = entry.folder.path.clone();
-        let damaged = |damage| Error::from(SaveError::Damaged { place: place.clone(), damage });
+        let damaged = |damage| Error::from(SaveError::of_folder(place.clone(), damage));
         let Contents { record_json, variables, loaded: stored, changed } = contents.map_err(damaged)?;
         let record: Record<'_> = serde_json::from_slice(&record_json).map_err(|error| damaged(error.into()))?;
         entry.about.is_behind |= WorkFolder::may_lack_last_calls(&entry.folder);
@@ -94,7 +94,14 @@ impl Restorer<'_> {
         let spool = self.resources.spool();
         let record_json = folder.record_json(about)?;
         let variables = folder.variables(about, &record_json, spool)?;
-        let loaded = if needs_text && about.path.is_none() { Some(folder.text(&about.hash, spool)?) } else { None };
+        let loaded = match about.path {
+            Some(_) => None,
+            None if needs_text => Some(folder.text(&about.hash, spool)?),
+            None => {
+                folder.remove_text_if_damaged(&about.hash)?;
+                None
+            }
+        };
         let changed = about.changed.as_ref().map(|hash| folder.text(hash, spool)).transpose()?;
         Ok(Contents { record_json, variables, loaded, changed })
     }

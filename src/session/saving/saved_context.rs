@@ -261,7 +261,10 @@ impl SavedContext {
         }
         // A dump that is still running adds files that nothing names yet.
         let is_dumping = self.all_variables.is_some() || self.small_variables.is_some();
-        let about = self.folder.commit(self.state(moment, dump, context), is_dumping)?;
+        let state = self.state(moment, dump.clone(), context);
+        let names = state.variables.names.clone();
+        let about = self.folder.commit(state, is_dumping)?;
+        moment.point.note_saved(dump, names);
         tracing::debug!(is_whole, "saved a context");
         self.committed =
             Some(Committed { taken_at: moment.taken_at, progress: moment.progress.clone(), about, is_whole });
@@ -333,15 +336,14 @@ impl SavedContext {
         let _ = self.folder.touch();
     }
 
-    /// For a context that is gone. If other data has its id, earlier work that was only looked at is not the model's
-    /// to replace, and is given back.
+    /// For a context that is gone. If other data has taken its id, the work of an earlier server is given back: the
+    /// model may not have known what it was replacing.
     pub fn close(mut self, is_displaced: bool) -> Option<Entry> {
         self.cancel_dumps();
         if let Some(old) = self.inherited
             && is_displaced
             && old.about.has_work
             && !old.is_copy
-            && self.committed.as_ref().is_none_or(|last| last.progress.work == old.work)
         {
             let about = self.committed.map_or(old.about, |last| last.about);
             return Some(Entry { folder: self.folder, about });

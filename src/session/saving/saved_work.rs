@@ -1,7 +1,7 @@
 //! Bringing back what earlier servers saved. A context is restored when it is first used, or when its data is loaded.
 
 use std::path::PathBuf;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
 
@@ -9,6 +9,7 @@ use super::catalog::{Catalog, OLD_PACK, Restorable, Stored, stem};
 use super::context_folder::{About, hash_of};
 use super::errors::SaveError;
 use super::notices::SaveNotice;
+use super::packs::PackReader;
 use super::record::Restored;
 use super::restorer::Restorer;
 use super::saved_context::{Inherited, SavedContext};
@@ -23,14 +24,32 @@ const NAMED_IN_INSTRUCTIONS: usize = 5;
 pub struct SavedWork {
     pub(super) folder: WorkFolder,
     resources: Resources,
+    /// Never held while saved work is read: the scheduler takes it on the thread that serves every call.
     catalog: Mutex<Catalog>,
+    /// The old pack may be large, so it is read only when it is needed. Held while it is read.
+    has_read_old_pack: Mutex<bool>,
     /// Restored contexts, until the autosaver takes them on.
     restored: Mutex<Vec<SavedContext>>,
+    /// Restored contexts, until the autosaver gives them up.
+    resumed: Mutex<Vec<Resumed>>,
+}
+
+struct Resumed {
+    context: Weak<Context>,
+    /// Other data came for its id while it was loaded.
+    is_displaced: bool,
 }
 
 impl SavedWork {
     pub(super) fn new(folder: WorkFolder, resources: Resources) -> Self {
-        Self { catalog: Mutex::new(Catalog::of(folder.entries())), folder, resources, restored: Mutex::default() }
+        Self {
+            catalog: Mutex::new(Catalog::of(folder.entries())),
+            has_read_old_pack: Mutex::default(),
+            folder,
+            resources,
+            restored: Mutex::default(),
+            resumed: Mutex::default(),
+        }
     }
 
     pub(super) fn take_restored(&self) -> Vec<SavedContext> {
@@ -39,10 +58,10 @@ impl SavedWork {
 
     /// Restores the context that is offered under this id.
     pub fn open(&self, id: &str, contexts: &Contexts, task: &Task) -> Result<Arc<Context>, Error> {
-        let mut catalog = self.catalog.lock();
-        if !catalog.by_id.contains_key(id) && !contexts.has(id) {
-            catalog.read_old_pack(&self.resources, contexts, task);
+        if !self.has(id) && !contexts.has(id) {
+            self.read_old_pack(contexts, task);
         }
+        let mut catalog = self.catalog.lock();
         if let Some(Stored::InFolder(offered)) = catalog.by_id.get(id) {
             let offered = Entry::clone(offered);
             return self.open_folder(id, offered, catalog, contexts, task);
@@ -66,9 +85,7 @@ impl SavedWork {
     ) -> Result<Arc<Context>, Error> {
         // Reading a large file again must not hold up calls about other contexts.
         let read = MutexGuard::unlocked(&mut catalog, || self.restorer(task).restore(id, &offered, None));
-        let is_still_offered =
-            catalog.entries().any(|(now, entry)| now == id && entry.folder.path == offered.folder.path);
-        if !is_still_offered {
+        if catalog.id_of(&offered).as_deref() != Some(id) {
             return loaded_or_unknown(id, &catalog, contexts);
         }
         let (restored, entry) = read.map_err(|cause| SaveError::NotRestored { id: id.into(), cause: cause.into() })?;
@@ -85,9 +102,11 @@ impl SavedWork {
         let is_match = |(offered_as, entry): &(&String, &Entry)| {
             stem(offered_as) == stem(id) && is_same_data(&entry.about, snapshot)
         };
-        let found = catalog.entries().find(is_match).map(|(offered_as, entry)| (offered_as.clone(), entry.clone()));
-        let Some((offered_as, offered)) = found else { return Vec::new() };
-        let read = self.restorer(&Task::default()).restore(id, &offered, Some(snapshot));
+        let Some(offered) = catalog.entries().find(is_match).map(|(_, entry)| entry.clone()) else { return Vec::new() };
+        let restore = || self.restorer(&Task::default()).restore(id, &offered, Some(snapshot));
+        let read = MutexGuard::unlocked(&mut catalog, restore);
+        // Another call may have restored or deleted it meanwhile, or have made a context of this id.
+        let Some(offered_as) = catalog.id_of(&offered).filter(|_| !contexts.has(id)) else { return Vec::new() };
         catalog.by_id.shift_remove(&offered_as);
         catalog.move_aside(id, contexts);
         let adopted = read.and_then(|(restored, entry)| {
@@ -100,6 +119,20 @@ impl SavedWork {
             catalog.insert(kept_as.clone(), offered);
             vec![SaveNotice::NotAdopted { error, kept_as: &kept_as }.to_string()]
         })
+    }
+
+    fn read_old_pack(&self, contexts: &Contexts, task: &Task) {
+        let path = self.resources.settings().root.path.join(OLD_PACK);
+        let mut has_read = self.has_read_old_pack.lock();
+        if *has_read || !path.exists() {
+            return;
+        }
+        match (PackReader { resources: &self.resources, task }).read(&path) {
+            Ok(pack) => self.catalog.lock().add_old_pack(pack, contexts),
+            Err(_) if task.is_cancelled() => return,
+            Err(error) => self.catalog.lock().old_pack_notice = Some(SaveNotice::OldPackUnreadable(error).to_string()),
+        }
+        *has_read = true;
     }
 
     fn restorer<'a>(&'a self, task: &'a Task) -> Restorer<'a> {
@@ -117,6 +150,7 @@ impl SavedWork {
         let own_folder = if is_copy { self.folder.new_folder() } else { self.folder.take_over(&entry.folder) };
         match own_folder {
             Ok(folder) => {
+                self.resumed.lock().push(Resumed { context: Arc::downgrade(&context), is_displaced: false });
                 let inherited = Inherited::new(&context, entry.about, is_copy);
                 waiting.push(SavedContext::new(&context, folder, &self.resources).inheriting(inherited, dump));
             }
@@ -128,8 +162,8 @@ impl SavedWork {
 
     /// What is on offer, and why the old pack is not.
     pub fn list(&self, contexts: &Contexts, task: &Task) -> (Vec<Restorable>, Option<String>) {
-        let mut catalog = self.catalog.lock();
-        catalog.read_old_pack(&self.resources, contexts, task);
+        self.read_old_pack(contexts, task);
+        let catalog = self.catalog.lock();
         (catalog.described(&self.resources.settings()), catalog.old_pack_notice.clone())
     }
 
@@ -159,9 +193,8 @@ impl SavedWork {
 
     /// Deletes a saved context, and says whether there was one.
     pub fn delete(&self, id: &str, contexts: &Contexts) -> bool {
-        let mut catalog = self.catalog.lock();
-        catalog.read_old_pack(&self.resources, contexts, &Task::default());
-        let deleted = catalog.by_id.shift_remove(id);
+        self.read_old_pack(contexts, &Task::default());
+        let deleted = self.catalog.lock().by_id.shift_remove(id);
         if let Some(Stored::InFolder(entry)) = &deleted
             && !self.folder.is_anothers(&entry.folder)
         {
@@ -173,6 +206,17 @@ impl SavedWork {
     /// Other data is about to get this id, so a saved context that has it gets another.
     pub fn move_aside(&self, id: &str, contexts: &Contexts) {
         self.catalog.lock().move_aside(id, contexts);
+        let Ok(loaded) = contexts.get(id) else { return };
+        for resumed in self.resumed.lock().iter_mut() {
+            resumed.is_displaced |= resumed.context.as_ptr() == Arc::as_ptr(&loaded);
+        }
+    }
+
+    /// For a context that is gone: whether it was a restored one that other data replaced, and so was not unloaded.
+    pub(super) fn take_displaced(&self, context: &Weak<Context>) -> bool {
+        let mut resumed = self.resumed.lock();
+        let index = resumed.iter().position(|resumed| resumed.context.ptr_eq(context));
+        index.is_some_and(|index| resumed.swap_remove(index).is_displaced)
     }
 
     pub(super) fn offer_again(&self, entry: Entry, contexts: &Contexts) {

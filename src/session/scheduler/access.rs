@@ -236,6 +236,14 @@ impl Access {
         self.cell.as_ref().is_some_and(|cell| cell.context_id == id)
     }
 
+    /// Whether it may write the text of a context other than this one.
+    pub(super) fn may_store_beside(&self, id: &str) -> bool {
+        self.claims.iter().any(|claim| match (&claim.resource, claim.mode) {
+            (Resource::Context(context, Part::Text), Mode::Write) => *context != Which::from(id),
+            _ => false,
+        })
+    }
+
     /// The context that it loads or unloads.
     pub(super) fn replaced(&self) -> Option<&str> {
         self.loaded.as_deref().or(self.unloaded.as_deref())

@@ -12,6 +12,8 @@ use crate::task::Task;
 
 /// A cell that has run for so long is ended by a call that discards its context.
 const STUCK_AFTER: Duration = Duration::from_secs(5);
+/// A cell that may store another context gets longer, since that context would outlast the call.
+const STORING_STUCK_AFTER: Duration = Duration::from_secs(30);
 
 /// A call's place in the order sent.
 pub type Number = u64;
@@ -138,9 +140,12 @@ impl Queue {
         if self.before(number).any(|earlier| earlier.access.has_claim(&variables, Mode::Read)) {
             return None;
         }
+        let may_store =
+            self.before(number).any(|earlier| earlier.access.is_cell_on(id) && earlier.access.may_store_beside(id));
+        let patience = if may_store { STORING_STUCK_AFTER } else { STUCK_AFTER };
         self.before(number).find_map(|earlier| match earlier.state {
             State::Running { since } if earlier.access.is_cell_on(id) && earlier.ended_for.is_none() => {
-                Some(since + STUCK_AFTER)
+                Some(since + patience)
             }
             _ => None,
         })

@@ -24,7 +24,7 @@ impl Turn {
 
     /// Waits until the call may begin. `discards_work` says whether it would put an end to the variables of the
     /// context that it loads or unloads; it is asked only when a cell is stuck there.
-    pub async fn wait(&mut self, discards_work: impl Fn() -> bool) -> Result<(), Error> {
+    pub async fn wait<F: Future<Output = bool>>(&mut self, discards_work: impl Fn() -> F) -> Result<(), Error> {
         loop {
             let change = self.begin_or_watch();
             self.check_not_ended()?;
@@ -34,9 +34,13 @@ impl Turn {
                 Some(stuck_at) if stuck_at > Instant::now() => {
                     let _ = tokio::time::timeout_at(stuck_at.into(), change).await;
                 }
-                Some(_) if discards_work() => {
-                    tracing::debug!("ending a stuck cell");
-                    self.scheduler.queue.lock().end_cells_before(self.number);
+                Some(_) if discards_work().await => {
+                    let mut queue = self.scheduler.queue.lock();
+                    // The cell may have ended while that was found out.
+                    if queue.stuck_at(self.number) == stuck_at {
+                        tracing::debug!("ending a stuck cell");
+                        queue.end_cells_before(self.number);
+                    }
                 }
                 _ => change.await,
             }
