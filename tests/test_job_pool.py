@@ -86,11 +86,11 @@ def test_stuck_jobs_do_not_hold_up_quick_ones(started):
 
 
 def test_a_cells_clock_stands_still_while_its_query_waits(started):
-    client = started("--timeout", 600)
+    client = started("--timeout", 4)
     client.call("load_context", content="n\n1\n2\n")
-    stuck = start_stuck_searches(client, MOST_WORKERS)
+    # Two rounds of them hold the pool for longer than the cell's time-out.
+    stuck = start_stuck_searches(client, 2 * MOST_WORKERS)
     assert wait_until(lambda: workers(client) == MOST_WORKERS)
-    client.call("configure", sandbox_timeout=4)
     cell = client.start("exec_python", code="sql('SELECT sum(n) AS total FROM ctx')")
     time.sleep(5)
     cancel(client, stuck)

@@ -21,9 +21,12 @@ def rotate(path):
     path.write_text("fresh\n")
 
 
-def replace(path):
-    path.with_name("draft").write_text(LINES.replace("line 3", "edit") + "more\n")
-    path.with_name("draft").rename(path)
+def replacing(text):
+    def replace(path):
+        path.with_name("draft").write_text(text)
+        path.with_name("draft").rename(path)
+
+    return replace
 
 
 CHANGES = {
@@ -33,7 +36,8 @@ CHANGES = {
     "emptied": (lambda path: path.write_text(""), "truncated; it had 10 lines", "Truncated: logs/app.log"),
     "emptied and written": (lambda path: path.write_text("fresh\n"), "truncated", "Truncated: logs/app.log"),
     "edit": (lambda path: path.write_text(LINES.replace("3", "x") + "more\n"), "rewritten", "Changed: logs/app.log"),
-    "replacement": (replace, "replaced or rotated", "Changed: logs/app.log"),
+    "saved by an editor": (replacing(LINES.replace("3", "x")), "rewritten", "Changed: logs/app.log"),
+    "replacement": (replacing("other\n" * 20), "replaced or rotated", "Changed: logs/app.log"),
 }
 
 
@@ -47,6 +51,15 @@ def test_the_reply_says_what_happened(server, workspace, name):
     change(workspace / "logs/app.log")
     assert for_the_file in server.call("load_file", path="logs/app.log")
     assert for_the_folder in server.call("load_file", path="logs", context_id="folder")
+
+
+@pytest.mark.parametrize(("start", "rest"), [(b"a\r", b"\n"), (b"caf\xc3", b"\xa9\n"), (b"a\x1b[3", b"1mred\n")])
+def test_a_load_between_two_writes_still_sees_growth(server, workspace, start, rest):
+    (workspace / "a.log").write_bytes(b"first\r\n" + start)
+    server.call("load_file", path="a.log")
+    with open(workspace / "a.log", "ab") as log:
+        log.write(rest + b"last\r\n")
+    assert "+1 line, from line 2" in server.call("load_file", path="a.log")
 
 
 def test_files_that_came_and_went_are_named(server, workspace):

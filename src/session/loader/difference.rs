@@ -85,22 +85,39 @@ pub fn between(earlier: &Snapshot, now: &Snapshot) -> Difference {
 
 /// What became of the earlier file, if the path now names another.
 fn replacement(earlier: &Snapshot, now: &Snapshot) -> Option<FileChange> {
-    let inode = earlier.source.as_ref()?.stamp()?.inode?;
-    let now = now.source.as_ref()?;
-    if now.stamp()?.inode? == inode {
+    let stamp = earlier.source.as_ref()?.stamp().filter(|stamp| stamp.inode.is_some())?;
+    let source = now.source.as_ref()?;
+    if source.stamp()?.is_of_same_file_as(stamp) {
         return None;
     }
-    Some(name_of(inode, &now.path).map_or(FileChange::Replaced, |to| FileChange::Rotated { to }))
+    if let Some(to) = name_of(stamp, &source.path) {
+        return Some(FileChange::Rotated { to });
+    }
+    // Editors save by writing a new file and renaming it.
+    let is_an_edit = shares_an_end(earlier.text.as_str(), now.text.as_str());
+    (!is_an_edit).then_some(FileChange::Replaced)
 }
 
-/// The name that the file with this inode has beside `path`. Only one like `app.log.1` for `app.log` counts.
-fn name_of(inode: u64, path: &Path) -> Option<String> {
+/// The name that the file with this stamp has beside `path`. Only one like `app.log.1` for `app.log` counts.
+fn name_of(stamp: &Stamp, path: &Path) -> Option<String> {
     let stem = path.file_stem()?.to_string_lossy();
     let mut neighbours = std::fs::read_dir(path.parent()?).ok()?.flatten();
     neighbours.find_map(|entry| {
         let name = entry.file_name().to_string_lossy().into_owned();
-        (name.starts_with(&*stem) && Stamp::of(&entry.metadata().ok()?).inode == Some(inode)).then_some(name)
+        (name.starts_with(&*stem) && Stamp::of(&entry.metadata().ok()?).is_of_same_file_as(stamp)).then_some(name)
     })
+}
+
+/// A log that began anew has nothing of its old ends. An edit seldom changes both.
+fn shares_an_end(earlier: &str, now: &str) -> bool {
+    earlier.lines().next() == now.lines().next() || earlier.lines().next_back() == now.lines().next_back()
+}
+
+/// Without what a writer had only half written: a CRLF, a character or an escape sequence.
+fn without_unfinished_end(text: &str) -> &str {
+    let last_line_start = text.rfind('\n').map_or(0, |at| at + 1);
+    let end = text[last_line_start..].rfind('\x1b').map_or(text.len(), |at| last_line_start + at);
+    text[..end].trim_end_matches(['\r', char::REPLACEMENT_CHARACTER])
 }
 
 fn starts_with(text: &str, start: &str) -> bool {
@@ -118,16 +135,18 @@ fn starts_with(text: &str, start: &str) -> bool {
 
 impl FileChange {
     fn between(earlier: Version<'_>, now: Version<'_>, base: usize) -> Option<Self> {
-        if starts_with(now.content, earlier.content) {
+        let has_it_whole = starts_with(now.content, earlier.content);
+        if has_it_whole && now.content.len() == earlier.content.len() {
+            return None;
+        }
+        let finished = without_unfinished_end(earlier.content);
+        let was_continued = finished.len() < earlier.content.len() && now.content.len() > finished.len();
+        if has_it_whole || (was_continued && starts_with(now.content, finished)) {
             let has_open_line = !earlier.content.is_empty() && !earlier.content.ends_with('\n');
             let from_line = base + earlier.lines - usize::from(has_open_line);
-            let grew = Self::Grew { lines: now.lines - earlier.lines, from_line };
-            return (now.content.len() > earlier.content.len()).then_some(grew);
+            return Some(Self::Grew { lines: now.lines.saturating_sub(earlier.lines), from_line });
         }
-        // A log that was emptied and written again has nothing of its old ends. An edit seldom changes both.
-        let shares_first_line = earlier.content.lines().next() == now.content.lines().next();
-        let shares_last_line = earlier.content.lines().next_back() == now.content.lines().next_back();
-        let began_anew = now.lines < earlier.lines && !shares_first_line && !shares_last_line;
+        let began_anew = now.lines < earlier.lines && !shares_an_end(earlier.content, now.content);
         let earlier_lines = earlier.lines;
         if began_anew || starts_with(earlier.content, now.content) {
             Some(Self::Truncated { earlier_lines })

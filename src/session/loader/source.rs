@@ -3,7 +3,7 @@
 use std::fs::Metadata;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::{Duration, Instant, SystemTime};
 
 use parking_lot::Mutex;
 
@@ -82,6 +82,8 @@ pub struct Stamp {
     pub inode: Option<u64>,
     /// In nanoseconds.
     pub modified: i64,
+    /// A new file may get the inode of one that was just deleted. Not every file system records this.
+    pub created: Option<SystemTime>,
 }
 
 impl Stamp {
@@ -90,7 +92,12 @@ impl Stamp {
             bytes: metadata.len(),
             inode: Some(metadata.ino()),
             modified: metadata.mtime().wrapping_mul(NANOSECONDS_PER_SECOND).wrapping_add(metadata.mtime_nsec()),
+            created: metadata.created().ok(),
         }
+    }
+
+    pub fn is_of_same_file_as(&self, other: &Self) -> bool {
+        self.inode == other.inode && self.created == other.created
     }
 
     /// Without following a link.
