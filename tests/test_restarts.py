@@ -346,3 +346,16 @@ def test_a_kill_at_any_moment_leaves_one_recent_state(start, seed):
     assert cited == [f"<{step}>" for step in range(1, n + 1)]
     if n < len(finished_at):
         assert killed_at - finished_at[n] < MAX_LAG_SECONDS
+
+
+def test_a_variable_that_one_start_cannot_hold_is_there_for_the_next(start):
+    def once(code, *flags):
+        reply = run(client := start(*flags), code)
+        stop(client)
+        return reply
+
+    stop(working(start(), "big = [str(n) for n in range(2_000_000)]; small = [1]"))
+    assert "Not restored" in once("small.append(2)", "--max-memory", "80MB")
+    assert once("len(big), small").startswith("(2000000, [1, 2])")
+    once("big = None", "--max-memory", "80MB")
+    assert once("big is None").startswith("True")

@@ -257,3 +257,9 @@ def test_random_calls_give_the_same_together_as_in_turn(start, workspace, calls)
             return [without_incidentals(reply) for reply in way(client, *calls, call("list_contexts"))]
 
     assert replies(together) == replies(in_turn)
+
+
+def test_a_long_reply_is_a_context_for_the_call_sent_after_it(server):
+    server.load("text")
+    server.start("exec_python", code="import time; time.sleep(0.3); print('x\\n' * 9000)")
+    assert server.call("search_context", pattern="x", context_id="output-1").startswith("Found 9,000 ")

@@ -8,7 +8,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::Mutex;
 
 use super::dump::receive::{Received, Receiver};
-use super::dump::{ChunkStore, Dump, DumpError, Scope, Variable};
+use super::dump::{ChunkStore, Dump, DumpError, Part, Scope, Variable};
 use super::protocol::{self, Attachment, Request};
 use super::worker::Worker;
 use crate::process::Pid;
@@ -98,6 +98,7 @@ pub struct SavePoint {
     pub names: Vec<String>,
     pub(super) checkpoint: Checkpoint,
     pub(super) changes: String,
+    pub(super) unrestored: Vec<Part>,
     pub(super) context_name: String,
     pub(super) max_memory: u64,
     pub(super) last_save: Arc<Mutex<Option<LastSave>>>,
@@ -111,6 +112,12 @@ pub struct SmallDump {
 }
 
 impl SavePoint {
+    /// `names`, and those of the variables that are only passed on to the next start.
+    pub fn saved_names(&self) -> Vec<String> {
+        let unrestored = self.unrestored.iter().flat_map(|part| &part.label.names);
+        self.names.iter().chain(unrestored.filter(|name| !self.names.contains(name))).cloned().collect()
+    }
+
     /// Whether the two differ only by inert cells, so that one dump serves both.
     pub fn shares_checkpoint_with(&self, other: &Self) -> bool {
         match (&self.checkpoint.held, &other.checkpoint.held) {
@@ -151,6 +158,7 @@ impl SavePoint {
         if !self.checkpoint.is_made_from(text) {
             dump.forget(&self.context_name);
         }
+        dump.parts.extend(self.unrestored.iter().cloned());
         dump.add_changes(&self.changes);
         dump
     }

@@ -8,7 +8,7 @@ use super::Binding;
 use super::checkpoint::{Checkpoint, ForkedCheckpoint, Held, LastSave, SavePoint};
 use super::dump::receive::Receiver;
 use super::dump::restore::{self, Losses};
-use super::dump::{Dump, DumpError, Scope, Variable};
+use super::dump::{Dump, DumpError, Part, Scope, Variable};
 use super::exchange::{self, Job, Report};
 use super::host::Host;
 use super::launch::{Launcher, StartError};
@@ -42,6 +42,9 @@ pub struct Namespace {
     pub cells: usize,
     /// The names in the worker, and so after a save also those in the checkpoint.
     pub variables: Vec<String>,
+    /// Saved variables that a worker could not take back. They stay in the saved work until a cell sets their names,
+    /// since a later start may have the memory or the library that they need.
+    unrestored: Vec<Part>,
     context_name: String,
     /// Those of the last job. Restored variables may refer to the helpers that they allow.
     rules: Rules,
@@ -61,6 +64,7 @@ impl Namespace {
             changes: String::new(),
             cells: 0,
             variables: Vec::new(),
+            unrestored: Vec::new(),
             context_name: "ctx".to_owned(),
             rules: Rules::default(),
             pending_notices: Vec::new(),
@@ -96,6 +100,7 @@ impl Namespace {
             names: self.variables.clone(),
             checkpoint: self.checkpoint.clone(),
             changes: self.changes.clone(),
+            unrestored: self.unrestored.clone(),
             context_name: self.context_name.clone(),
             max_memory: self.launcher.max_memory,
             last_save: self.last_save.clone(),
@@ -131,6 +136,7 @@ impl Namespace {
         match (variables, &mut outcome.failure) {
             (Some(variables), _) => {
                 self.variables = variables;
+                retain_names(&mut self.unrestored, |name| !self.variables.contains(name));
                 self.note_changes(&job.action, changes.filter(|_| outcome.rebound.is_none()));
             }
             (None, Some(failure)) => {
@@ -182,6 +188,7 @@ impl Namespace {
         if !self.checkpoint.is_made_from(&binding.text) {
             dump.forget(binding.name);
         }
+        let mut offered = dump.parts.clone();
         let mut losses = Losses::default();
         // A part that costs the worker its life is left out of the next attempt.
         let group = loop {
@@ -196,6 +203,9 @@ impl Namespace {
             }
         };
         if !losses.missing.is_empty() {
+            let is_missing = |name: &String| losses.missing.iter().any(|variable| variable.name == *name);
+            retain_names(&mut offered, |name| is_missing(name) && name != binding.name);
+            self.unrestored.extend(offered);
             let causes = losses.causes.into_iter().collect();
             self.pending_notices.push(NamespaceNotice::NotRestored { missing: losses.missing, causes });
         }
@@ -319,4 +329,12 @@ impl Namespace {
         self.load(&mut group, &later_cells).ok()?;
         Some(group)
     }
+}
+
+/// Drops the parts that have no name left.
+fn retain_names(parts: &mut Vec<Part>, is_kept: impl Fn(&String) -> bool) {
+    for part in parts.iter_mut() {
+        part.label.names.retain(&is_kept);
+    }
+    parts.retain(|part| !part.label.names.is_empty());
 }

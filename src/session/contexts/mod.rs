@@ -30,6 +30,8 @@ use crate::wording::listed;
 
 pub const DEFAULT_ID: &str = "default";
 pub const MAX_CONTEXTS: usize = 10_000;
+/// Of the ids of the contexts that hold long replies.
+pub const OUTPUT_PREFIX: &str = "output-";
 const MAX_ID_CHARS: usize = 200;
 const KEPT_OUTPUTS: usize = 5;
 
@@ -178,7 +180,7 @@ impl Contexts {
     /// Keeps a reply that was too long as a context, in place of the oldest such one.
     pub fn keep_output(&self, text: Arc<Text>) -> Result<String, Error> {
         let id = loop {
-            let id = format!("output-{}", self.outputs.fetch_add(1, Ordering::Relaxed) + 1);
+            let id = format!("{OUTPUT_PREFIX}{}", self.outputs.fetch_add(1, Ordering::Relaxed) + 1);
             if !self.has(&id) {
                 break id;
             }

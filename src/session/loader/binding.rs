@@ -121,7 +121,12 @@ impl Loader {
 }
 
 fn saved_file(binding: &Value) -> Option<Kind> {
-    let stamp = Stamp { bytes: binding["size_bytes"].as_u64()?, modified: binding["mtime_ns"].as_i64()?, inode: None, created: None };
+    let stamp = Stamp {
+        bytes: binding["size_bytes"].as_u64()?,
+        modified: binding["mtime_ns"].as_i64()?,
+        inode: None,
+        created: None,
+    };
     Some(Kind::File(stamp))
 }
 

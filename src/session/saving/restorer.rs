@@ -61,7 +61,7 @@ impl Restorer<'_> {
                 notices.push(SaveNotice::TextFromCell.to_string());
             }
         }
-        if about.is_behind && about.has_work {
+        if about.is_behind {
             notices.push(SaveNotice::Behind.to_string());
         }
 

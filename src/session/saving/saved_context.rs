@@ -275,7 +275,7 @@ impl SavedContext {
     fn state<'a>(&self, moment: &'a Moment, dump: Dump, context: &Context) -> State<'a> {
         let current = &moment.snapshot;
         let loaded = current.as_loaded();
-        let mut names = moment.point.names.clone();
+        let mut names = moment.point.saved_names();
         names.retain(|name| dump.left_out.iter().all(|lost| lost.name != *name));
         let about = self.about(moment, &names);
         let mut record = Record::of(context, loaded, &self.resources.settings().root.path);
@@ -309,7 +309,7 @@ impl SavedContext {
             has_work: is_changed
                 || work.citations > 0
                 || work.notes != Notes::default()
-                || !moment.point.names.is_empty(),
+                || !moment.point.saved_names().is_empty(),
             worked_at: jiff::Timestamp::now().as_millisecond(),
             variables: listed(names),
             is_behind: false,

@@ -5,6 +5,8 @@
 
 use std::collections::HashSet;
 
+use unicode_normalization::is_nfkc;
+
 use super::access::{Access, Part, Resource, Which};
 use super::python_bindings::binds;
 use super::python_tokens::{Token, is_in_word, tokens};
@@ -245,7 +247,9 @@ fn words(text: &str) -> impl DoubleEndedIterator<Item = &str> {
 fn is_reflective(tokens: &[Token<'_>]) -> bool {
     let is_reflective_name = |token: &Token<'_>| matches!(token, Token::Word(name) if REFLECTIVE_NAMES.contains(name));
     let reads_modules = tokens.windows(2).any(|pair| pair == [Token::Other('.'), Token::Word("modules")]);
-    reads_modules || tokens.iter().any(is_reflective_name)
+    // Python reads a name by its normal form, which may be a helper's or `ctx`.
+    let is_disguised = |token: &Token<'_>| matches!(token, Token::Word(name) if !is_nfkc(name));
+    reads_modules || tokens.iter().any(is_disguised) || tokens.iter().any(is_reflective_name)
 }
 
 /// The context that a call names, if its first argument is a plain string.
@@ -282,7 +286,7 @@ mod tests {
         let bindings = "ctx = 1; ctx += 'a'; ctx: str = 'a'; a = ctx = 1; a, ctx = b; (ctx,\n a) = b; [*ctx] = b; \
             print(ctx := 1); for a, ctx in b: pass; with a as ctx: pass; def ctx(): pass; del a, ctx; \
             from a import ctx; case [a, ctx]: pass; f'{(ctx := 1)}'; ctx_append('a'); ctx \\\n = 1; ctx >>= 1; \
-            globals()['c' + 'tx'] = 1; if a: ctx = 1; 'unclosed";
+            globals()['c' + 'tx'] = 1; if a: ctx = 1; ｃｔｘ = 1; 'unclosed";
         for code in bindings.split("; ") {
             assert!(CellCode::of(code).reach.changes_ctx, "{code}");
         }

@@ -27,7 +27,7 @@ use parking_lot::Mutex;
 use queue::Queue;
 pub use turn::Turn;
 
-use super::contexts::MAX_CONTEXTS;
+use super::contexts::{MAX_CONTEXTS, OUTPUT_PREFIX};
 use super::{Context, Contexts, Resources};
 use crate::task::Task;
 
@@ -51,6 +51,10 @@ impl Scheduler {
         self.add_cell_reach(&mut access, &queue);
         if access.asks_models && self.may_share_contexts(&queue) {
             access.opens(Which::All);
+        }
+        if access.opened.iter().any(|context| self.is_future_output(context)) {
+            // Any earlier reply may become that context, and every call reads the settings.
+            access.writes(Resource::Settings);
         }
         for (index, context) in access.opened.iter().enumerate() {
             let mut read = self.read_by_opening(context, &queue);
@@ -125,6 +129,10 @@ impl Scheduler {
             earlier.cell.is_none() && earlier.has_claim(&text, Mode::Write) && earlier.touches(&Resource::Files)
         };
         has_files_now || queue.accesses().any(loads_files)
+    }
+
+    fn is_future_output(&self, context: &Which) -> bool {
+        matches!(context, Which::One(id) if id.starts_with(OUTPUT_PREFIX) && !self.contexts.has(id))
     }
 
     fn may_be_missing(&self, context: &Which, queue: &Queue) -> bool {
