@@ -1,24 +1,28 @@
 """Writing a namespace to a socket as a dump. `src/sandbox/dump/` describes dumps and reads this.
 
 A part of the form `group` is one group of variables: a pickled header, and then a pickle for each variable, or for
-each slice of a single long one. A `bundle` is a pickled list of tiny groups. `history` is JSON.
+each slice of a single long one. A `bundle` is a pickled list of tiny groups. `history` is JSON,
+in which each module's settings are a pickle in Base64.
 """
 
+import base64
 import contextlib
+import io
 import itertools
 import json
 import os
 import pickle
 import struct
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
-from aleph._worker import pickling, sharing
+from aleph._worker import module_settings, pickling, sharing
 from aleph._worker.namespace import Namespace
 from aleph._worker.output import printable
 from aleph._worker.provenance import describe
 from aleph._worker.sharing import Group
+from aleph._worker.watchdog import EndlessPickleError, Watchdog
 
 _CHUNK_BYTES = 4 << 20
 # Groups below this size share a part, so that a thousand counters are not a thousand files.
@@ -89,6 +93,8 @@ class Dumper:
     def __init__(self, namespace: Namespace, socket: int) -> None:
         self._namespace = namespace
         self._stream = _Stream(socket)
+        self._picklers = pickling.Picklers()
+        self._watchdog = Watchdog(self._stream)
         self._variables = namespace.to_save()
         self._bundle: list[bytes] = []
         self._bundled_names: list[str] = []
@@ -100,9 +106,10 @@ class Dumper:
         for name in self._left_out:
             del self._variables[name]
         deferred = self._set_large_aside() if only_small else []
-        self._write_history()
-        for group in self._groups():
-            self._write_group(group)
+        with self._watchdog:
+            self._write_history()
+            for group in self._groups():
+                self._write_group(group)
         if self._bundle:
             self._stream.write(pickle.dumps(self._bundle, pickling.PROTOCOL))
             self._stream.end_part("bundle", self._bundled_names)
@@ -140,9 +147,20 @@ class Dumper:
             "cell_count": self._namespace.sources.count,
             "functions_use_context": self._namespace.context.is_used_by_functions,
             "random_state": random.getstate() if random else None,
+            "settings": {name: self._settings_of(name) for name in module_settings.BY_MODULE if name in sys.modules},
         }
         self._stream.write(json.dumps(history).encode())
         self._stream.end_part("history", [])
+
+    def _settings_of(self, module: str) -> str | None:
+        """`None` if they cannot be pickled."""
+        file = io.BytesIO()
+        try:
+            settings = module_settings.BY_MODULE[module].read(sys.modules[module])
+            self._watchdog.watch(self._picklers.plain(file).dump, settings)
+        except (Exception, EndlessPickleError):
+            return None
+        return base64.b64encode(file.getvalue()).decode()
 
     def _write_group(self, group: Group) -> None:
         while failed := self._try_pickling(group):
@@ -161,21 +179,28 @@ class Dumper:
         """Give the name of the first variable that cannot be pickled."""
         is_sliced = group.is_tree and _has_slices(self._variables[group.names[0]])
         self._stream.write(pickle.dumps({"names": group.names, "is_sliced": is_sliced}, pickling.PROTOCOL))
-        pickler = pickling.pickler_for(self._stream, group.is_plain)
+        write_pickle = self._pickle_writer(group.is_plain)
         for name in group.names:
             self._stream.send({"kind": "begin", "name": name})
             try:
                 if is_sliced:
                     self._pickle_slices(self._variables[name], group.is_plain)
                 else:
-                    pickler.dump(self._variables[name])
-            except Exception:
+                    write_pickle(self._variables[name])
+            except (Exception, EndlessPickleError):
                 return name
         return None
 
+    def _pickle_writer(self, is_plain: bool) -> Callable[[Any], None]:
+        """The pickles of one writer share objects. Plain data runs no code of a cell, so it needs no watchdog."""
+        if is_plain:
+            return self._picklers.plain(self._stream).dump
+        pickler = self._picklers.full(self._watchdog)
+        return lambda value: self._watchdog.watch(pickler.dump, value)
+
     def _pickle_slices(self, value: Any, is_plain: bool) -> None:
         for piece in _slices(value):
-            pickling.pickler_for(self._stream, is_plain).dump(piece)
+            self._pickle_writer(is_plain)(piece)
             # A change in one slice then leaves the chunks of the others as they were.
             self._stream.end_chunk()
 

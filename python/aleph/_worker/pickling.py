@@ -15,6 +15,7 @@ from importlib.util import MAGIC_NUMBER
 from types import CellType, FunctionType, MethodType, ModuleType
 from typing import IO, Any, TypedDict
 
+from aleph._worker import reducers
 from aleph._worker.sharing import HELPER_RESULTS, PLAIN_CLASSES, is_bare_named_tuple
 from aleph._worker.tracebacks import track_code
 from aleph.repl import helpers
@@ -80,10 +81,19 @@ class Unpickler(pickle.Unpickler):
         return super().find_class(module, name)
 
 
-def pickler_for(file: Any, is_plain: bool) -> pickle.Pickler:
-    """Plain data is spared the import of cloudpickle."""
-    kind = _PlainPickler if is_plain else _full_pickler()
-    return kind(file, PROTOCOL)
+class Picklers:
+    """Makes the picklers of one dump."""
+
+    def plain(self, file: Any) -> pickle.Pickler:
+        """Plain data is spared the import of cloudpickle."""
+        return _PlainPickler(file, PROTOCOL)
+
+    def full(self, file: Any) -> pickle.Pickler:
+        return self._full_class(file, PROTOCOL)
+
+    @functools.cached_property
+    def _full_class(self) -> type[pickle.Pickler]:
+        return _full_pickler(reducers.module_attributes())
 
 
 class _PlainPickler(pickle.Pickler):
@@ -91,16 +101,20 @@ class _PlainPickler(pickle.Pickler):
         return _reduce(value)
 
 
-@functools.cache
-def _full_pickler() -> type[pickle.Pickler]:
+def _full_pickler(module_attributes: dict[int, tuple[str, str]]) -> type[pickle.Pickler]:
     import cloudpickle
 
     class FullPickler(cloudpickle.Pickler):  # type: ignore[misc]
         """cloudpickle does the classes. Its own functions would see a copy of the namespace, and no helpers."""
 
         def reducer_override(self, value: Any) -> Any:
-            reduced = _reduce(value)
-            return super().reducer_override(value) if reduced is NotImplemented else reduced
+            if place := module_attributes.get(id(value)):
+                return reducers.restore_module_attribute, place
+            for reduce in (_reduce, reducers.reduce):
+                if (reduced := reduce(value)) is not NotImplemented:
+                    return reduced
+            reduced = super().reducer_override(value)
+            return reducers.with_enum_members(value, reduced) if reducers.is_enum_of_cell(value) else reduced
 
     return FullPickler
 

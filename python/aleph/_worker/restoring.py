@@ -1,6 +1,8 @@
 """Reading one part of a dump back into a namespace. `dumping.py` describes the forms."""
 
+import base64
 import gc
+import importlib
 import io
 import json
 import os
@@ -8,6 +10,7 @@ import pickle
 from typing import Any
 
 from aleph._values import decode
+from aleph._worker import module_settings
 from aleph._worker.namespace import Namespace
 from aleph._worker.pickling import Environment, EnvironmentChangedError, Unpickler
 from aleph._worker.provenance import describe
@@ -45,6 +48,7 @@ def restore_part(namespace: Namespace, part: dict[str, Any], socket: int) -> str
     names = loader.values if part["form"] == "changes" else part["names"]
     namespace.variables.update({name: loader.values[name] for name in names if name in loader.values})
     missing = [describe(name, namespace.sources.cells) for name in names if name not in loader.values]
+    missing += [{"name": f"the settings of {module}", "source": ""} for module in loader.lost_settings]
     return json.dumps({"missing": missing, "causes": sorted(loader.causes)})
 
 
@@ -52,6 +56,7 @@ class _Loader:
     def __init__(self, namespace: Namespace, environment: Environment) -> None:
         self.values: dict[str, Any] = {}
         self.causes: set[str] = set()
+        self.lost_settings: list[str] = []
         self._namespace = namespace
         self._environment = environment
 
@@ -80,6 +85,21 @@ class _Loader:
 
             version, words, next_gaussian = history["random_state"]
             random.setstate((version, tuple(words), next_gaussian))
+        for module, pickled in history.get("settings", {}).items():
+            if not self._try_applying_settings(module, pickled):
+                self.lost_settings.append(module)
+
+    def _try_applying_settings(self, module: str, pickled: str | None) -> bool:
+        if pickled is None:
+            self.causes.add(pickle.PicklingError.__name__)
+            return False
+        try:
+            settings = Unpickler(io.BytesIO(base64.b64decode(pickled)), self._environment).load()
+            module_settings.BY_MODULE[module].apply(importlib.import_module(module), settings)
+        except Exception as error:
+            self._note(error)
+            return False
+        return True
 
     def _load_lines(self, file: _Reader) -> None:
         for line in filter(bytes.strip, file):

@@ -119,7 +119,7 @@ def _parts_of(value: Any) -> list[Any]:
     return gc.get_referents(value)
 
 
-def _is_plain_class(kind: type) -> bool:
+def is_plain_class(kind: type) -> bool:
     """Whether its objects are plain data, leaving aside what they hold."""
     if str(kind.__module__).startswith("aleph."):
         return kind.__name__ in HELPER_RESULTS
@@ -190,6 +190,6 @@ class _SharingFinder:
         if _CONTAINERS.issuperset(map(type, objects)):
             return gc.get_referents(*objects)
         kinds = {value if isinstance(value, type) else type(value) for value in objects}
-        if not all(map(_is_plain_class, kinds)):
+        if not all(map(is_plain_class, kinds)):
             self.not_plain.add(name)
         return [part for value in objects for part in _parts_of(value)]
