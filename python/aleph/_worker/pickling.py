@@ -104,10 +104,18 @@ class _PlainPickler(pickle.Pickler):
 def _full_pickler(module_attributes: dict[int, tuple[str, str]]) -> type[pickle.Pickler]:
     import cloudpickle
 
+    # By address, since a metaclass can make a class unhashable.
+    ordinary_classes: dict[int, type] = {}
+
     class FullPickler(cloudpickle.Pickler):  # type: ignore[misc]
         """cloudpickle does the classes. Its own functions would see a copy of the namespace, and no helpers."""
 
         def reducer_override(self, value: Any) -> Any:
+            kind = type(value)
+            if id(kind) in ordinary_classes:
+                return NotImplemented
+            if reducers.is_ordinary_class(kind):
+                ordinary_classes[id(kind)] = kind
             if place := module_attributes.get(id(value)):
                 return reducers.restore_module_attribute, place
             for reduce in (_reduce, reducers.reduce):

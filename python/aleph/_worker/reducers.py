@@ -54,6 +54,11 @@ def _is_object_of(package: str, value: Any) -> bool:
     return _package_of(kind.__module__) == package and not issubclass(kind, type) and not is_plain_class(kind)
 
 
+def is_ordinary_class(kind: type) -> bool:
+    """Whether a cell made it, and pickle needs no help with any of its objects."""
+    return is_made_in_cell(kind) and not issubclass(kind, (type, BaseException, list, ModuleType))
+
+
 def reduce(value: Any) -> Any:
     kind = type(value)
     if kind in _VIEW_MAKERS:
