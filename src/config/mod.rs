@@ -33,7 +33,7 @@ pub use http::{Address, HttpSettings, ShareSettings};
 pub use machine::{Folders, HostPython, IS_MACOS, home_of_account};
 pub use models::{Dialect, Endpoint, ModelSettings, RetryPolicy, Secret};
 pub use provider::{Provider, ProviderOptions, Route};
-pub use root::{Root, RootSource, repository_of};
+pub use root::{Root, RootSource, is_repository, repository_of};
 pub use run::{Limits, RunConfig};
 use values::{ActionPolicy, CheckpointMode, ContextPolicy, ToolDocs, ToolGroup, WorkspaceMode};
 

@@ -56,5 +56,9 @@ fn working_folder(env: &Env) -> PathBuf {
 
 /// The nearest folder at or above `path` that holds `.git`.
 pub fn repository_of(path: &Path) -> Option<&Path> {
-    path.ancestors().find(|folder| folder.join(".git").exists())
+    path.ancestors().find(|folder| is_repository(folder))
+}
+
+pub fn is_repository(folder: &Path) -> bool {
+    folder.join(".git").exists()
 }

@@ -12,7 +12,7 @@ use ignore::{DirEntry, WalkBuilder, WalkState};
 use parking_lot::Mutex;
 
 use super::{Checked, PathError, Scope, marks_credentials};
-use crate::config::repository_of;
+use crate::config::{is_repository, repository_of};
 use crate::task::Task;
 
 /// A folder, or one file, and which files under it are wanted.
@@ -150,17 +150,26 @@ impl Tree {
     fn walk(&self, ignore_rules: IgnoreRules, task: &Task) -> Option<Listing> {
         let honours_ignores = ignore_rules == IgnoreRules::Honoured;
         let mut walk = WalkBuilder::new(&self.start.path);
+        let starts_in_work_tree = repository_of(&self.start.path).is_some();
         // Inside a repository, rules from above it do not apply.
-        walk.standard_filters(honours_ignores).require_git(repository_of(&self.start.path).is_some());
+        walk.standard_filters(honours_ignores).require_git(starts_in_work_tree);
         walk.hidden(false).overrides(self.filter.clone()).max_depth(self.max_depth());
         // Without the ignore rules, nothing tells a project's hidden files from its caches.
-        let trusts_work_trees = self.takes_hidden_in_work_trees && honours_ignores;
+        let hidden_files = if self.wants_hidden {
+            HiddenFiles::Taken
+        } else if !self.takes_hidden_in_work_trees || !honours_ignores {
+            HiddenFiles::Skipped
+        } else if starts_in_work_tree {
+            HiddenFiles::Taken
+        } else {
+            HiddenFiles::TakenInWorkTrees
+        };
         let listing = Mutex::new(Listing::default());
         walk.build_parallel().run(|| {
             Box::new(|entry| match entry {
                 _ if task.is_cancelled() => WalkState::Quit,
                 Ok(entry) => {
-                    let verdict = self.judge(&entry, trusts_work_trees);
+                    let verdict = self.judge(&entry, hidden_files);
                     self.note(entry, verdict, &mut listing.lock())
                 }
                 Err(error) => {
@@ -182,7 +191,7 @@ impl Tree {
         (!glob.contains("**")).then(|| glob.split('/').count())
     }
 
-    fn judge(&self, entry: &DirEntry, trusts_work_trees: bool) -> Verdict {
+    fn judge(&self, entry: &DirEntry, hidden_files: HiddenFiles) -> Verdict {
         let is_folder = entry.file_type().is_some_and(|kind| kind.is_dir());
         let is_file = entry.file_type().is_some_and(|kind| kind.is_file());
         let is_selected =
@@ -191,7 +200,7 @@ impl Tree {
             Verdict::Unwanted
         } else if is_file && self.withholds(entry) {
             Verdict::Credentials
-        } else if self.hides(entry, trusts_work_trees) {
+        } else if hidden_files.hides(entry) {
             Verdict::Hidden
         } else if is_folder {
             Verdict::Folder
@@ -217,12 +226,6 @@ impl Tree {
         }
     }
 
-    fn hides(&self, entry: &DirEntry, trusts_work_trees: bool) -> bool {
-        let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
-        let is_in_work_tree = || entry.path().parent().and_then(repository_of).is_some();
-        is_hidden && !self.wants_hidden && !(trusts_work_trees && is_in_work_tree())
-    }
-
     fn note(&self, entry: DirEntry, verdict: Verdict, listing: &mut Listing) -> WalkState {
         if entry.depth() > 0 {
             listing.seen += 1;
@@ -239,6 +242,26 @@ impl Tree {
             Verdict::Unwanted => {}
         }
         WalkState::Skip
+    }
+}
+
+#[derive(Clone, Copy)]
+enum HiddenFiles {
+    Taken,
+    Skipped,
+    /// The walk starts outside any work tree, but may come to some.
+    TakenInWorkTrees,
+}
+
+impl HiddenFiles {
+    fn hides(self, entry: &DirEntry) -> bool {
+        let is_hidden = entry.depth() > 0 && entry.file_name().as_encoded_bytes().starts_with(b".");
+        let mut folders_below_start = entry.path().ancestors().take(entry.depth()).skip(1);
+        match self {
+            Self::Taken => false,
+            Self::Skipped => is_hidden,
+            Self::TakenInWorkTrees => is_hidden && !folders_below_start.any(is_repository),
+        }
     }
 }
 
