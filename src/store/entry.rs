@@ -109,7 +109,8 @@ impl MappedFile {
         parts.is_some_and(|(header, payload)| header[Key::BYTES..] == ContentHash::of(payload).to_bytes())
     }
 
-    /// Reading a mapping whose file was cut short ends the process. A file that has lost its name may have been cut first.
+    /// Reading a mapping whose file was cut short ends the process.
+    /// A file that has lost its name may have been cut first.
     fn is_intact(&self) -> bool {
         let Some(now) = std::fs::metadata(&self.path).ok().filter(|now| now.ino() == self.inode) else {
             return false;

@@ -61,7 +61,8 @@ impl Citations {
     }
 
     /// Checks and records all of the claims or none. Then it gives them and the cells' citations, each with its
-    /// context; those of earlier answers come only if there are no claims. Without a `context_id`, it covers every context.
+    /// context; those of earlier answers come only if there are no claims.
+    /// Without a `context_id`, it covers every context.
     pub fn finalize(
         &self,
         context_id: Option<&str>,

@@ -16,8 +16,12 @@ pub enum NoteError {
     TooMuch,
     #[error("Task {0} exists. Use action=update.")]
     TaskExists(String),
-    #[error("Task {} not found. There are: {}.", clipped(.id, 60), if .known.is_empty() { "none".into() } else { listed(.known) })]
+    #[error("Task {} not found. There are: {}.", clipped(.id, 60), listed_or_none(.known))]
     UnknownTask { id: String, known: Vec<String> },
+}
+
+fn listed_or_none(ids: &[String]) -> String {
+    if ids.is_empty() { "none".into() } else { listed(ids) }
 }
 
 impl From<NoteError> for Error {

@@ -87,12 +87,16 @@ pub struct Loaded {
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoadError {
-    #[error("File not found: '{path}' has no text file.{}", .notices.iter().map(|notice| format!(" {notice}")).collect::<String>())]
+    #[error("File not found: '{path}' has no text file.{}", as_sentences(.notices))]
     NoTextFile { path: String, notices: Vec<String> },
     #[error("Path not found: '{0}'.")]
     NoManifestRoot(PathBuf),
     #[error("the id '{0}' is taken. Give each file its own, as in --load ID=PATH.")]
     IdTaken(String),
+}
+
+fn as_sentences(notices: &[String]) -> String {
+    notices.iter().flat_map(|notice| [" ", notice]).collect()
 }
 
 #[derive(Clone)]
