@@ -272,6 +272,9 @@ def mixed(calls, seed, rounds=ROUNDS):
     with ModelServer() as model, started(*flags, env=model.variables()) as (wire, workspace, home):
         model.script = flaky(model)
         contexts = [Context(wire, workspace, number) for number in range(CONTEXTS)]
+        # A worker pays once for each of these. They are rare, so by chance some would come only late in the run.
+        for context, step in itertools.product(contexts, ["flood", "query", "ask", "helper", "crash"]):
+            getattr(context, step)(random.Random(seed))
         seeds = itertools.count()
         has_failed = threading.Event()
 
@@ -332,8 +335,12 @@ def growing(samples):
     """The resources whose use still grows after the warm-up."""
     warm = samples[int(len(samples) * WARM_UP_SHARE) :]
     calls = [sample["calls"] for sample in warm]
-    resources = [name for name in warm[0] if name != "calls"]
-    return [name for name in resources if is_growing(calls, [sample[name] for sample in warm])]
+    resources = [name for name in warm[0] if name not in ("calls", "threads")]
+    found = [name for name in resources if is_growing(calls, [sample[name] for sample in warm])]
+    # The pool for blocking work keeps the threads of its busiest moment, which may come late: one for each call.
+    if warm[-1]["threads"] > warm[0]["threads"] + AT_A_TIME:
+        found.append("threads")
+    return found
 
 
 def show(samples):
