@@ -32,6 +32,9 @@ REPLY_TIMEOUT_SECONDS = 120
 ROUNDS = 20
 REST_SECONDS = 1.5
 """Long enough for the server to see that it is idle."""
+MAX_SAVING_SECONDS = 15
+PROCESSES_AT_REST = 3 * CONTEXTS + 4
+"""Three for each context, and two idle job workers of two each."""
 
 WARM_UP_SHARE = 0.4
 # A rise counts if it is more than each of these.
@@ -247,6 +250,16 @@ def usage(pid, home):
     }
 
 
+def usage_after_saving(pid, home):
+    """Saves run in processes of their own, and take longer on a busy machine."""
+    deadline = time.monotonic() + MAX_SAVING_SECONDS
+    while True:
+        sample = usage(pid, home)
+        if sample["processes"] <= PROCESSES_AT_REST or time.monotonic() > deadline:
+            return sample
+        time.sleep(REST_SECONDS)
+
+
 @contextlib.contextmanager
 def started(*flags, env=None, **popen):
     with tempfile.TemporaryDirectory() as scratch:
@@ -298,7 +311,7 @@ def mixed(calls, seed, rounds=ROUNDS):
             for context in contexts:
                 context.verify()
             time.sleep(REST_SECONDS)
-            samples.append({"calls": wire.calls, **usage(wire.process.pid, home)})
+            samples.append({"calls": wire.calls, **usage_after_saving(wire.process.pid, home)})
     return done, samples
 
 

@@ -10,7 +10,7 @@ import soak
 def test_mixed_calls_all_get_the_right_answer():
     done, samples = soak.mixed(2_000, seed=1, rounds=2)
     assert all(done[step] for step in ("cancel", "crash", "kill", "ask"))
-    assert samples[-1]["processes"] <= 3 * soak.CONTEXTS + 4
+    assert samples[-1]["processes"] <= soak.PROCESSES_AT_REST
 
 
 def test_many_small_contexts_fit_in_few_descriptors():
