@@ -34,6 +34,11 @@ pub fn listed<S: AsRef<str>>(names: &[S]) -> String {
     }
 }
 
+pub fn first_line(message: &impl ToString) -> String {
+    let message = message.to_string();
+    message.lines().next().unwrap_or_default().to_owned()
+}
+
 /// At most `limit` characters of `text`; the last is `…` if some were left out.
 pub fn clipped(text: &str, limit: usize) -> String {
     match text.chars().nth(limit) {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 
 use super::models::OPENAI_URL;
 use super::values::{ProviderName, ValueError};
+use crate::wording::first_line;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -83,8 +84,4 @@ pub enum ConfigFileError {
     Yaml(Box<serde_saphyr::Error>),
     #[error(transparent)]
     Json(#[from] serde_json::Error),
-}
-
-fn first_line(error: &impl ToString) -> String {
-    error.to_string().lines().next().unwrap_or_default().to_owned()
 }

@@ -4,7 +4,7 @@ use std::io;
 
 use super::Report;
 use super::ingester::{MAX_LAYERS, MAX_MEMBERS};
-use crate::wording::{grouped, size};
+use crate::wording::{first_line, grouped, size};
 
 #[derive(Debug, thiserror::Error)]
 pub enum IngestError {
@@ -87,10 +87,7 @@ impl IngestError {
     pub(super) fn fault_of_file(&self) -> Option<String> {
         match self {
             Self::Faulty(fault) => Some(fault.to_string()),
-            Self::Unreadable(words) => {
-                let cause = words.lines().next().unwrap_or_default();
-                Some(cause.trim_end_matches('.').to_owned())
-            }
+            Self::Unreadable(words) => Some(first_line(words).trim_end_matches('.').to_owned()),
             Self::Io(error) if error.raw_os_error().is_some() && error.kind() != io::ErrorKind::StorageFull => {
                 Some(error.kind().to_string())
             }

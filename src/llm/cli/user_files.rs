@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use crate::config::Env;
 use crate::llm::Refusal;
+use crate::wording::first_line;
 
 /// Where a CLI keeps its settings: in the folder that `variable` names, or else in `~/in_home`.
 pub struct UserFolder {
@@ -38,8 +39,7 @@ impl UserFolder {
         let (text, _, _) = encoding_rs::UTF_8.decode(&bytes);
         parse(&text).map_err(|error| {
             // The later lines of the message quote the file, which may hold a key.
-            let reason = error.to_string().lines().next().unwrap_or_default().to_owned();
-            Refusal::UnreadableCliSettings { path, reason }
+            Refusal::UnreadableCliSettings { path, reason: first_line(&error) }
         })
     }
 }

@@ -12,7 +12,7 @@ use crate::mcp::params::markers::{count, default_id, minor, unused, yes};
 use crate::mcp::reply::Reply;
 use crate::session::Snapshot;
 use crate::session::evidence::{Item, Kind};
-use crate::session::scheduler::{Access, Part};
+use crate::session::scheduler::Access;
 use crate::wording::clipped;
 
 /// Unless it is given, the overlap is a passage's size divided by this.
@@ -53,10 +53,7 @@ impl Tool for SemanticSearch {
     }
 
     fn declare(&self, access: &mut Access) {
-        access.visits(&self.context_id);
-        if self.record_evidence {
-            access.adds_later_to(Part::Evidence.of(&self.context_id));
-        }
+        access.searches(&self.context_id, self.record_evidence);
     }
 
     fn answer(&self, call: &Call<'_>) -> Answer {

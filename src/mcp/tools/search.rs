@@ -9,7 +9,7 @@ use crate::mcp::notices::ToolNotice;
 use crate::mcp::params::markers::{count, default_id, minor, yes};
 use crate::mcp::reply::Reply;
 use crate::session::Search;
-use crate::session::scheduler::{Access, Part};
+use crate::session::scheduler::Access;
 
 /// No line takes fewer characters of the reply.
 const MIN_LINE_CHARS: usize = 3;
@@ -62,10 +62,7 @@ impl Tool for SearchContext {
     }
 
     fn declare(&self, access: &mut Access) {
-        access.visits(&self.context_id);
-        if self.record_evidence {
-            access.adds_later_to(Part::Evidence.of(&self.context_id));
-        }
+        access.searches(&self.context_id, self.record_evidence);
     }
 
     fn answer(&self, call: &Call<'_>) -> Answer {

@@ -161,6 +161,15 @@ impl Access {
         self.opens(id)
     }
 
+    /// Searches may run side by side, so each adds its evidence when its turn comes.
+    pub fn searches(&mut self, id: &str, records_evidence: bool) -> &mut Self {
+        self.visits(id);
+        if records_evidence {
+            self.adds_later_to(Part::Evidence.of(id));
+        }
+        self
+    }
+
     /// Makes the context, or replaces it with all of its work.
     pub fn loads(&mut self, id: &str) -> &mut Self {
         self.loaded = Some(id.to_owned());
