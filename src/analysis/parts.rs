@@ -48,7 +48,9 @@ pub fn of(text: &Text) -> Vec<Part<'_>> {
         let inside = later.iter().take_while(|&&at| at < bytes.end);
         Part { breaks: inside.map(|at| at - bytes.start).collect(), start: bytes.start, content: &text.as_str()[bytes] }
     };
-    cuts(text).windows(2).map(|pair| pair[0]..pair[1]).filter(|bytes| !bytes.is_empty()).map(part).collect()
+    let cuts = cuts(text);
+    let between_cuts = cuts.windows(2).map(|pair| pair[0]..pair[1]);
+    between_cuts.filter(|bytes| !bytes.is_empty()).map(part).collect()
 }
 
 /// From 0 to the text's length.
@@ -57,7 +59,8 @@ fn cuts(text: &Text) -> Vec<usize> {
     if text.sections().is_empty() {
         cut_file(text.as_str(), 0..text.len(), &mut cuts);
     }
-    let ends = text.sections().iter().skip(1).map(|next| next.bytes.start).chain([text.len()]);
+    let starts = text.sections().iter().map(|file| file.bytes.start);
+    let ends = starts.skip(1).chain([text.len()]);
     for (file, end) in text.sections().iter().zip(ends) {
         let length = end - file.bytes.start;
         let group_start = cuts[cuts.len() - 1];

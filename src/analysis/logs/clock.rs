@@ -53,7 +53,8 @@ static FORMS: LazyLock<Vec<Regex>> = LazyLock::new(|| {
         // 14:05:09
         format!(r"\b{}", TIME_OF_DAY.replace("[:.]", ":")),
     ];
-    forms.iter().map(|form| RegexBuilder::new(form).unicode(false).build().expect("a constant")).collect()
+    let compile = |form: &String| RegexBuilder::new(form).unicode(false).build().expect("a constant");
+    forms.iter().map(compile).collect()
 });
 
 /// The form of time stamp that a log has.

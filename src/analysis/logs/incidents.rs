@@ -100,7 +100,8 @@ fn failure_levels(text: &Text, sampled: &[Template]) -> Option<Regex> {
     let first_left_out =
         if estimated_lines_above_info(text, sampled) < FEW_WARNINGS { Level::INFO } else { Level::WARNING };
     let names: Vec<&str> = Level::all().filter(|&level| level < first_left_out).map(Level::name).collect();
-    RegexBuilder::new(&names.join("|")).unicode(false).case_insensitive(!is_upper_case).build().ok()
+    let any_name = names.join("|");
+    RegexBuilder::new(&any_name).unicode(false).case_insensitive(!is_upper_case).build().ok()
 }
 
 fn estimated_lines_above_info(text: &Text, sampled: &[Template]) -> usize {

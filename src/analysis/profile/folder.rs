@@ -91,7 +91,8 @@ fn group_by(files: &[Section], name: impl Fn(&Section) -> String) -> IndexMap<St
 pub fn language(path: &str) -> String {
     let name = path.rsplit('/').next().unwrap_or_default();
     let names_a_kind = |suffix: &&str| suffix.contains(char::is_alphabetic) && !COMPRESSION_SUFFIXES.contains(suffix);
-    let suffix = name.split('.').skip(1).filter(names_a_kind).last().unwrap_or("other").to_lowercase();
+    let suffixes = name.split('.').skip(1);
+    let suffix = suffixes.filter(names_a_kind).last().unwrap_or("other").to_lowercase();
     let known = match suffix.as_str() {
         "py" | "pyi" => "Python",
         "rs" => "Rust",

@@ -33,8 +33,10 @@ pub fn describe(text: &Text, format: Format, out: &mut Lines) -> bool {
 }
 
 fn is_json_lines(text: &Text) -> bool {
-    let first_line = text.lines_within(HEAD_SAMPLE_BYTES).trim_start().split('\n').next().unwrap_or_default();
-    Shape::default().add(first_line).is_ok() && first_line.len() < text.as_str().trim().len()
+    let head = text.lines_within(HEAD_SAMPLE_BYTES).trim_start();
+    let first_line = head.split('\n').next().unwrap_or_default();
+    let is_json = Shape::default().add(first_line).is_ok();
+    is_json && first_line.len() < text.as_str().trim().len()
 }
 
 /// Adds each line to `shape`, and gives the heading.

@@ -64,7 +64,8 @@ impl<'a> Table<'a> {
     fn fit(&self) -> Fit {
         let widths = self.first_widths();
         let with_frequency = |&width: &usize| (widths.iter().filter(|&&other| other == width).count(), width);
-        let (agreeing, width) = widths.iter().filter(|&&width| width > 1).map(with_frequency).max().unwrap_or_default();
+        let with_delimiter = widths.iter().filter(|&&width| width > 1);
+        let (agreeing, width) = with_delimiter.map(with_frequency).max().unwrap_or_default();
         Fit {
             agreeing_per_mille: agreeing * 1000 / widths.len().max(1),
             is_other_than_comma: self.delimiter != b',' && agreeing > 0,

@@ -157,7 +157,8 @@ impl Contexts {
     fn source_paths(&self) -> Vec<(String, PathBuf)> {
         let source = |context: Arc<Context>| Some((context.id.clone(), context.snapshot().source?.path.clone()));
         let saved = self.saved_work().map(SavedWork::paths).unwrap_or_default();
-        self.all().into_iter().filter_map(source).chain(saved).collect()
+        let loaded = self.all().into_iter().filter_map(source);
+        loaded.chain(saved).collect()
     }
 
     /// As `unload`, but the store keeps what it has.
