@@ -43,7 +43,7 @@ use models::ModelScope;
 pub use models::{Models, SubAgentServer};
 pub use resources::Resources;
 pub use runs::{Nested, Runs, Solver};
-pub use saving::{Autosaver, Packs, Restorable};
+pub use saving::{Autosaver, Offers, Packs, Restorable};
 use scheduler::Scheduler;
 pub use search::{FileMatches, Peek, Search, Searcher, Unit};
 pub use settings::Changes;

@@ -11,7 +11,7 @@ use crate::config::Settings;
 use crate::mcp::params::markers::default_id;
 use crate::mcp::reply::Reply;
 use crate::session::scheduler::{Access, Part, Which};
-use crate::session::{Context, Restorable, Snapshot};
+use crate::session::{Context, Offers, Restorable, Snapshot};
 use crate::wording::counted;
 
 #[derive(Deserialize, JsonSchema)]
@@ -39,13 +39,13 @@ impl Tool for ListContexts {
 
     fn answer(&self, call: &Call<'_>) -> Answer {
         let live = call.session.contexts.all();
-        let (restorable, fault) = call.session.contexts.restorable(call.task);
+        let Offers { contexts: restorable, notices } = call.session.contexts.restorable(call.task);
         let reply = if self.output.is_json() {
             Reply::json(list_json(&live, &restorable, &call.session.settings()))
         } else {
             Reply::text(list_text(&live, &restorable))
         };
-        Ok(reply.with_notices(live.iter().filter_map(|context| context.stale_notice())).with_notices(fault))
+        Ok(reply.with_notices(live.iter().filter_map(|context| context.stale_notice())).with_notices(notices))
     }
 
     fn output(&self) -> Output {

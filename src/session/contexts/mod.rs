@@ -21,7 +21,7 @@ use parking_lot::Mutex;
 pub use snapshot::{Origin, Snapshot};
 
 use super::saving::SavedWork;
-use super::{Error, Resources, Restorable};
+use super::{Error, Offers, Resources};
 use crate::config::values::ContextPolicy;
 use crate::sandbox::Sandbox;
 use crate::task::Task;
@@ -127,8 +127,8 @@ impl Contexts {
         }
     }
 
-    /// The saved contexts that `open` would restore, and why the pack of `aleph-rlm` is not among them.
-    pub fn restorable(&self, task: &Task) -> (Vec<Restorable>, Option<String>) {
+    /// The saved contexts that `open` would restore.
+    pub fn restorable(&self, task: &Task) -> Offers {
         self.saved_work().map(|saved| saved.list(self, task)).unwrap_or_default()
     }
 

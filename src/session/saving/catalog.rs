@@ -27,6 +27,13 @@ pub struct Catalog {
     pub old_pack_notice: Option<String>,
 }
 
+#[derive(Default)]
+pub struct Offers {
+    pub contexts: Vec<Restorable>,
+    /// What is not among them, and why.
+    pub notices: Vec<String>,
+}
+
 pub enum Stored {
     InFolder(Box<Entry>),
     InOldPack(Box<Restored>),
@@ -107,6 +114,11 @@ impl Catalog {
 
     pub fn described(&self, settings: &Settings) -> Vec<Restorable> {
         self.by_id.iter().map(|(id, stored)| stored.described(id, settings)).collect()
+    }
+
+    /// What is not on offer, and why.
+    pub fn notices(&self) -> Vec<String> {
+        self.old_pack_notice.iter().cloned().collect()
     }
 
     pub fn add_old_pack(&mut self, pack: Pack, contexts: &Contexts) {

@@ -28,7 +28,7 @@ mod saved_work;
 mod work_folder;
 
 pub use autosaver::Autosaver;
-pub use catalog::Restorable;
+pub use catalog::{Offers, Restorable};
 pub use errors::SaveError;
 pub(super) use moment::CellStart;
 pub use packs::Packs;

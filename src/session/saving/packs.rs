@@ -85,7 +85,8 @@ impl Packs {
 
     /// Of the saved contexts that have not been used since the start.
     fn unused_ids(&self, task: &Task) -> Vec<String> {
-        self.contexts.restorable(task).0.into_iter().map(|restorable| restorable.id).collect()
+        let saved = self.contexts.restorable(task).contexts;
+        saved.into_iter().map(|restorable| restorable.id).collect()
     }
 
     /// The new pack must not lose a context of the old one merely because it has not been used since the start.

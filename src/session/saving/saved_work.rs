@@ -5,7 +5,7 @@ use std::sync::{Arc, Weak};
 
 use parking_lot::{Mutex, MutexGuard};
 
-use super::catalog::{Catalog, OLD_PACK, Restorable, Stored, stem};
+use super::catalog::{Catalog, OLD_PACK, Offers, Restorable, Stored, stem};
 use super::context_folder::{About, hash_of};
 use super::errors::SaveError;
 use super::notices::SaveNotice;
@@ -160,11 +160,10 @@ impl SavedWork {
         Ok(context)
     }
 
-    /// What is on offer, and why the old pack is not.
-    pub fn list(&self, contexts: &Contexts, task: &Task) -> (Vec<Restorable>, Option<String>) {
+    pub fn list(&self, contexts: &Contexts, task: &Task) -> Offers {
         self.read_old_pack(contexts, task);
         let catalog = self.catalog.lock();
-        (catalog.described(&self.resources.settings()), catalog.old_pack_notice.clone())
+        Offers { contexts: catalog.described(&self.resources.settings()), notices: catalog.notices() }
     }
 
     pub fn has(&self, id: &str) -> bool {
@@ -231,7 +230,7 @@ fn loaded_or_unknown(id: &str, catalog: &Catalog, contexts: &Contexts) -> Result
     contexts.get(id).map_err(|_| {
         let mut known = contexts.ids();
         known.extend(catalog.by_id.keys().map(|id| format!("{id} (kept from earlier)")));
-        known.extend(catalog.old_pack_notice.clone());
+        known.extend(catalog.notices());
         ContextError::Unknown { id: id.to_owned(), known }.into()
     })
 }

@@ -103,7 +103,7 @@ impl Tables {
     /// Restores the saved contexts that a query names, and gives the errors of those that could not be.
     pub(super) fn restore_named(&self, query: &str, task: &Task) -> Vec<Error> {
         let words = QueryWords::of(query);
-        let saved = self.contexts.restorable(task).0;
+        let saved = self.contexts.restorable(task).contexts;
         let named = saved.iter().filter(|context| words.mention(&context.id));
         named.filter_map(|context| self.contexts.open(&context.id, task).err()).collect()
     }
