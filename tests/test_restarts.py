@@ -232,6 +232,22 @@ def test_a_damaged_chunk_costs_only_its_variable(start):
     assert "make them again: large." in reply
 
 
+@pytest.mark.parametrize("kept_bytes", [0, 40])
+def test_saved_work_that_cannot_be_offered_is_named_and_kept(start, kept_bytes):
+    stop(working(start(), "n = 1"))
+    [about] = saved("about.json")
+    whole = about.read_bytes()
+    about.write_bytes(whole[:kept_bytes])
+    client = start()
+    assert f"'{about.parent}' is not offered" in client.call("list_contexts")
+    assert "is not offered" in client.fail("peek_context")
+    stop(client)
+    about.write_bytes(whole)
+    client = start()
+    assert "is not offered" not in client.call("list_contexts")
+    assert run(client, "n").startswith("1")
+
+
 def test_a_file_that_only_grew_is_told_apart(start, workspace):
     log = workspace / "a.log"
     log.write_text("é\n" * 3)

@@ -9,7 +9,7 @@ use super::context_folder::About;
 use super::notices::SaveNotice;
 use super::packs::Pack;
 use super::record::Restored;
-use super::work_folder::Entry;
+use super::work_folder::{Entry, Scan};
 use crate::config::Settings;
 use crate::session::loader::shown_path;
 use crate::session::{Contexts, check_id};
@@ -25,6 +25,8 @@ const MAX_STEM_CHARS: usize = 190;
 pub struct Catalog {
     pub by_id: IndexMap<String, Stored>,
     pub old_pack_notice: Option<String>,
+    /// Folders of saved work whose `about.json` cannot be read.
+    pub unreadable: Vec<PathBuf>,
 }
 
 #[derive(Default)]
@@ -65,10 +67,10 @@ fn data_key(about: &About) -> (String, PathBuf) {
 impl Catalog {
     /// The latest context with an id gets it, and earlier ones get `id~2` and so on. One without work is left out if
     /// another has the same data.
-    pub fn of(latest_first: Vec<Entry>) -> Self {
+    pub fn of(Scan { entries: latest_first, unreadable }: Scan) -> Self {
         let with_work = latest_first.iter().filter(|entry| entry.about.has_work);
         let mut seen: HashSet<_> = with_work.map(|entry| data_key(&entry.about)).collect();
-        let mut catalog = Self::default();
+        let mut catalog = Self { unreadable, ..Self::default() };
         for entry in latest_first {
             if entry.about.has_work || seen.insert(data_key(&entry.about)) {
                 let id = catalog.free_id(&entry.about.id, |_| false);
@@ -118,7 +120,8 @@ impl Catalog {
 
     /// What is not on offer, and why.
     pub fn notices(&self) -> Vec<String> {
-        self.old_pack_notice.iter().cloned().collect()
+        let unreadable = self.unreadable.iter().map(|folder| SaveNotice::Unreadable(folder).to_string());
+        unreadable.chain(self.old_pack_notice.clone()).collect()
     }
 
     pub fn add_old_pack(&mut self, pack: Pack, contexts: &Contexts) {

@@ -4,6 +4,7 @@ use std::io;
 use std::path::Path;
 
 use super::catalog::OLD_PACK;
+use super::context_folder::ABOUT;
 use crate::sandbox::dump::{DumpError, Variable};
 use crate::session::Error;
 use crate::session::loader::FileChange;
@@ -35,6 +36,12 @@ pub(super) enum SaveNotice<'a> {
     RestoredWithVariables { id: &'a str, variables: &'a [String] },
     #[display("The earlier work on this data could not be restored: {error} It is kept as '{kept_as}'.")]
     NotAdopted { error: Error, kept_as: &'a str },
+    #[display(
+        "The saved work in '{}' is not offered: its {ABOUT} is damaged, unreadable or from a later release. Load \
+         the data again, and delete that folder to end this notice.",
+        _0.display()
+    )]
+    Unreadable(&'a Path),
     #[display("Not saved, so make them again: {}", Variable::with_sources(_0))]
     LeftOut(&'a [Variable]),
     #[display("These come from an earlier save than the rest, and may be out of date: {}.", listed(_0))]

@@ -43,7 +43,7 @@ struct Resumed {
 impl SavedWork {
     pub(super) fn new(folder: WorkFolder, resources: Resources) -> Self {
         Self {
-            catalog: Mutex::new(Catalog::of(folder.entries())),
+            catalog: Mutex::new(Catalog::of(folder.scan())),
             has_read_old_pack: Mutex::default(),
             folder,
             resources,
@@ -184,7 +184,8 @@ impl SavedWork {
             None => id.clone(),
         };
         let mut names: Vec<String> = offered.iter().take(NAMED_IN_INSTRUCTIONS).map(name).collect();
-        if offered.len() > NAMED_IN_INSTRUCTIONS || settings.root.path.join(OLD_PACK).exists() {
+        let has_unreadable = !self.catalog.lock().unreadable.is_empty();
+        if offered.len() > NAMED_IN_INSTRUCTIONS || has_unreadable || settings.root.path.join(OLD_PACK).exists() {
             names.push("see list_contexts".into());
         }
         (!names.is_empty()).then(|| SaveNotice::Restorable(&names).to_string())

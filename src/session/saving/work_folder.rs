@@ -40,6 +40,13 @@ pub struct Entry {
     pub about: About,
 }
 
+#[derive(Default)]
+pub struct Scan {
+    /// The latest first.
+    pub entries: Vec<Entry>,
+    pub unreadable: Vec<PathBuf>,
+}
+
 impl Entry {
     fn at(path: PathBuf) -> Option<Self> {
         if has_expired(&path) {
@@ -62,18 +69,26 @@ impl WorkFolder {
         self.path.join(ANSWERS).join(&self.owner).with_extension("jsonl")
     }
 
-    /// The latest first.
-    pub fn entries(&self) -> Vec<Entry> {
-        let paths = [CONTEXTS, VERSION_1_CONTEXTS].into_iter().flat_map(|name| children(&self.path.join(name)));
-        let mut entries: Vec<Entry> = paths.filter_map(Entry::at).collect();
-        entries.sort_by_key(|entry| Reverse(entry.about.worked_at));
-        entries
+    pub fn scan(&self) -> Scan {
+        let mut scan = Scan::default();
+        for path in [CONTEXTS, VERSION_1_CONTEXTS].into_iter().flat_map(|name| children(&self.path.join(name))) {
+            // Without that file, it is a lock or a first save that has not finished.
+            let was_saved = || path.join(ABOUT).exists() && !has_expired(&path);
+            match Entry::at(path.clone()) {
+                Some(entry) => scan.entries.push(entry),
+                // Its server may have finished the first save just now.
+                None if was_saved() && !is_in_use(&path) => scan.unreadable.push(path),
+                None => {}
+            }
+        }
+        scan.entries.sort_by_key(|entry| Reverse(entry.about.worked_at));
+        scan
     }
 
     /// A context as it is now: another server may have changed it or taken it over since this one started.
     pub fn follow(&self, entry: &Entry) -> Entry {
         let suffix = entry.folder.path.extension();
-        let moved = || self.entries().into_iter().find(|other| other.folder.path.extension() == suffix);
+        let moved = || self.scan().entries.into_iter().find(|other| other.folder.path.extension() == suffix);
         Entry::at(entry.folder.path.clone()).or_else(moved).unwrap_or_else(|| entry.clone())
     }
 
