@@ -241,9 +241,9 @@ fn confined_launch(
     cwd: Option<&Path>,
 ) -> Result<Launch, LaunchError> {
     let cwd = runner.folder(cwd)?;
-    let (mut command, kill_guard, folder) = runner.confined(argv, &cwd)?;
-    command.envs(env.iter().cloned());
-    Ok(Launch { command, kill_guard, folder: Some(folder) })
+    let mut prepared = runner.confined(argv, &cwd)?;
+    prepared.command.envs(env.iter().cloned());
+    Ok(Launch { command: prepared.command, kill_guard: prepared.kill_guard, folder: Some(prepared.temporary) })
 }
 
 fn without_secrets(mut failure: Failure, settings: &Settings) -> Failure {

@@ -55,10 +55,10 @@ pub struct Finished {
 }
 
 /// A command that is ready to start.
-struct Prepared {
-    command: Command,
-    kill_guard: KillGuard,
-    temporary: TempDir,
+pub struct Prepared {
+    pub command: Command,
+    pub kill_guard: KillGuard,
+    pub temporary: TempDir,
     git_guard: Option<Arc<GitGuard>>,
 }
 
@@ -150,10 +150,10 @@ impl Runner<'_> {
         }
     }
 
-    /// The command, ready to start, with its private temporary folder.
-    pub fn confined(&self, argv: &[String], cwd: &Checked) -> Result<(Command, KillGuard, TempDir), ActionError> {
+    /// For a program that runs on. Nothing new is disabled for git at its end, since the user may have made it.
+    pub fn confined(&self, argv: &[String], cwd: &Checked) -> Result<Prepared, ActionError> {
         let prepared = self.prepare(argv, cwd).map_err(|error| ActionError::starting(&argv[0], &error))?;
-        Ok((prepared.command, prepared.kill_guard, prepared.temporary))
+        Ok(Prepared { git_guard: None, ..prepared })
     }
 
     fn prepare(&self, argv: &[String], cwd: &Checked) -> io::Result<Prepared> {
