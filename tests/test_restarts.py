@@ -240,7 +240,7 @@ def test_saved_work_that_cannot_be_offered_is_named_and_kept(start, kept_bytes):
     about.write_bytes(whole[:kept_bytes])
     client = start()
     assert f"'{about.parent}' is not offered" in client.call("list_contexts")
-    assert "is not offered" in client.fail("peek_context")
+    assert "is not offered" in client.call("peek_context")
     stop(client)
     about.write_bytes(whole)
     client = start()
